@@ -43,7 +43,8 @@ func (w *world) start(c controller, limit int, flags ...string) *meter {
 	m := &meter{}
 	w.step(func() (err error) {
 		if c == stock {
-			m.process, err = w.cluster.StartStock(flags...)
+			// Like Baton, and unlike the administrator, it then passes RBAC and waits its turn at the API server.
+			m.process, err = w.cluster.StartStock(append(flags, "--use-service-account-credentials")...)
 		} else {
 			m.process, err = w.cluster.StartBaton(w.ctx, cluster.BatonOptions{Flags: flags})
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -40,6 +41,7 @@ func NewCommand() *cobra.Command {
 			if err := startLogging(opts.Logs); err != nil {
 				return err
 			}
+			useOneCore()
 			ctx, restoreSignals := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer restoreSignals()
 			// A second signal ends the process without waiting.
@@ -60,6 +62,14 @@ func NewCommand() *cobra.Command {
 	width, _, _ := term.TerminalSize(cmd.OutOrStdout())
 	cliflag.SetUsageAndHelpFunc(cmd, sections, width)
 	return cmd
+}
+
+// useOneCore leaves the last word to $GOMAXPROCS. The work is short steps that
+// goroutines hand to each other, and with more cores each hand-over wakes a thread.
+func useOneCore() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
 }
 
 func startLogging(config *logsapi.LoggingConfiguration) error {

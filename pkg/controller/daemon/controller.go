@@ -8,11 +8,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -27,6 +29,7 @@ import (
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/pkg/apis"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/batch"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/lean"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/throttle"
 )
@@ -49,7 +52,9 @@ type Config struct {
 // Controller runs DaemonSets.
 type Controller struct {
 	config Config
-	client kubernetes.Interface
+	// transport is the Controller's own, because it dials in its own way.
+	transport http.RoundTripper
+	client    kubernetes.Interface
 	// lean is for pods and nodes that are only condensed.
 	lean     kubernetes.Interface
 	throttle *throttle.Throttle
@@ -108,10 +113,12 @@ func (c *Controller) connect(config *rest.Config) error {
 	c.throttle = throttle.New(limiter)
 	config.RateLimiter = c.throttle
 	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
+	config.Dial = batch.Dial(config.Dial)
 	transport, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return err
 	}
+	c.transport = transport.Transport
 	if c.client, err = kubernetes.NewForConfigAndClient(config, transport); err != nil {
 		return err
 	}
@@ -160,6 +167,7 @@ func (c *Controller) Run(ctx context.Context) error {
 		c.stop(r)
 	}
 	c.throttle.Close()
+	utilnet.CloseIdleConnectionsFor(c.transport)
 	return nil
 }
 

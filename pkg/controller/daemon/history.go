@@ -81,17 +81,19 @@ func (r *run) keepHistory(ctx context.Context, ds *appsv1.DaemonSet, summary pla
 		return r.inputs.historyAfter, nil
 	}
 	atRest := summary.Outdated == 0 && summary.Crowded == 0 && summary.Updated == summary.Desired
-	ctx, cancel := context.WithTimeout(ctx, historyTimeout)
-	defer cancel()
 	var err error
 	switch {
 	case !tidied.marked && history.Stable != history.Target && r.fleet.TargetIsSound():
+		ctx, cancel := context.WithTimeout(ctx, historyTimeout)
+		defer cancel()
 		err = r.store.MarkStable(ctx, history)
 		tidied.marked = err == nil
 	case tidied.pruned && (tidied.prunedAtRest || !atRest) || !summary.Idle:
 	case now.Before(tidied.pruneAt):
 		return tidied.pruneAt, nil
 	default:
+		ctx, cancel := context.WithTimeout(ctx, historyTimeout)
+		defer cancel()
 		err = r.store.Prune(ctx, ds, history, r.fleet.HashesInUse())
 		tidied.pruned, tidied.prunedAtRest = err == nil, atRest
 	}

@@ -166,8 +166,7 @@ func (c *Controller) stop(r *run) {
 // advance is one pass of watch, per-node state, plan, write. It returns when to
 // call again if nothing happens, or zero.
 func (r *run) advance(ds cachedDaemonSet) (time.Time, error) {
-	ctx, cancel := context.WithTimeout(r.lifetime, requestTimeout)
-	defer cancel()
+	ctx := r.lifetime
 	r.status.stirred = r.readInbox() || r.status.stirred
 	if !r.listed {
 		return time.Time{}, nil

@@ -53,6 +53,8 @@ func (r *run) checkStanding(ctx context.Context, ds cachedDaemonSet) (time.Time,
 	}
 
 	if s.claimFor != versionOf(ds) || !now.Before(s.claimUntil) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
 		revisions := r.objects.revisionsIn(ds.Namespace)
 		held, err := r.claims.Hold(ctx, ds.DaemonSet, revisions, r.objects.unmanagedIn(ds.Namespace))
 		if err != nil {

@@ -39,6 +39,8 @@ func (c *Client) Config() (*rest.Config, error) {
 	switch {
 	case err == nil:
 		config.QPS, config.Burst = c.QPS, c.Burst
+		// Otherwise the API server compresses each event of a watch that began with a list.
+		config.DisableCompression = true
 		return config, nil
 	case c.Kubeconfig != "":
 		return nil, fmt.Errorf("cannot use --kubeconfig %q: %w", c.Kubeconfig, err)

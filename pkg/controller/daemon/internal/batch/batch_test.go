@@ -1,0 +1,146 @@
+package batch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// These tests run on synctest's clock, so a time in them is exact.
+
+// socket buffers what arrives, as a kernel does, and counts the reads that get some.
+type socket struct {
+	net.Conn
+	changed *sync.Cond
+	waiting bytes.Buffer
+	err     error
+	reads   int
+}
+
+func (s *socket) arrive(data []byte, err error) {
+	s.changed.L.Lock()
+	defer s.changed.L.Unlock()
+	s.waiting.Write(data)
+	s.err = err
+	s.changed.Signal()
+}
+
+func (s *socket) Read(p []byte) (int, error) {
+	s.changed.L.Lock()
+	defer s.changed.L.Unlock()
+	for s.waiting.Len() == 0 {
+		if s.err != nil {
+			return 0, s.err
+		}
+		s.changed.Wait()
+	}
+	s.reads++
+	return s.waiting.Read(p)
+}
+
+func connect(t *testing.T) (*socket, net.Conn) {
+	t.Helper()
+	s := &socket{changed: sync.NewCond(&sync.Mutex{})}
+	c, err := Dial(func(context.Context, string, string) (net.Conn, error) { return s, nil })(t.Context(), "tcp", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s, c
+}
+
+func TestMessagesShareReadsAndAreAtMostAPauseLate(t *testing.T) {
+	const messages = 201
+	for name, tc := range map[string]struct {
+		gap, latest time.Duration
+		mostReads   int
+	}{
+		"quiet": {gap: pause + time.Millisecond, latest: 0, mostReads: messages},
+		"busy":  {gap: pause / 10, latest: pause, mostReads: 22},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s, c := connect(t)
+				began := time.Now()
+				go func() {
+					for range messages {
+						s.arrive([]byte{0}, nil)
+						time.Sleep(tc.gap)
+					}
+				}()
+				for i := range messages {
+					if _, err := io.ReadFull(c, make([]byte, 1)); err != nil {
+						t.Fatal(err)
+					}
+					if late := time.Since(began) - time.Duration(i)*tc.gap; late > tc.latest {
+						t.Errorf("message %d is %v late, want at most %v", i, late, tc.latest)
+					}
+				}
+				if s.reads > tc.mostReads {
+					t.Errorf("%d reads, want at most %d", s.reads, tc.mostReads)
+				}
+				time.Sleep(tc.gap)
+			})
+		})
+	}
+}
+
+func TestABacklogIsReadWithoutAPause(t *testing.T) {
+	for _, piece := range []int{1000, bufferSize, 3 * bufferSize} {
+		synctest.Test(t, func(t *testing.T) {
+			s, c := connect(t)
+			const pieces = 500
+			s.arrive(make([]byte, pieces*piece), nil)
+			began := time.Now()
+			for range pieces {
+				if _, err := io.ReadFull(c, make([]byte, piece)); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if took := time.Since(began); took != 0 {
+				t.Errorf("in pieces of %d bytes it took %v, want no time", piece, took)
+			}
+		})
+	}
+}
+
+func TestEveryByteComesInOrderAndThenTheError(t *testing.T) {
+	broken := errors.New("connection reset")
+	for seed := range uint64(20) {
+		synctest.Test(t, func(t *testing.T) {
+			source := rand.NewChaCha8([32]byte{byte(seed)})
+			sent := make([]byte, 10*bufferSize)
+			if _, err := source.Read(sent); err != nil {
+				t.Fatal(err)
+			}
+			s, c := connect(t)
+			go func() {
+				random := rand.New(source)
+				for rest := sent; len(rest) > 0; {
+					n := min(len(rest), 1+random.IntN(1<<random.IntN(18)))
+					s.arrive(rest[:n], nil)
+					rest = rest[n:]
+					time.Sleep(time.Duration(random.Int64N(int64(2 * pause))))
+				}
+				s.arrive(nil, broken)
+			}()
+			if got, err := io.ReadAll(c); !bytes.Equal(got, sent) || !errors.Is(err, broken) {
+				t.Errorf("seed %d: read %d bytes (the same: %t) and %v, want the %d sent and %v", seed, len(got), bytes.Equal(got, sent), err, len(sent), broken)
+			}
+		})
+	}
+}
+
+func TestAFailedDialIsReported(t *testing.T) {
+	refused := errors.New("connection refused")
+	c, err := Dial(func(context.Context, string, string) (net.Conn, error) { return nil, refused })(t.Context(), "tcp", "")
+	if c != nil || !errors.Is(err, refused) {
+		t.Errorf("got %v and %v, want no connection and %v", c, err, refused)
+	}
+}
