@@ -1,21 +1,17 @@
-// Package batch reads a connection in batches. Waking up for a watch event costs
-// several times what handling it does, so a busy connection is left to fill for a
-// moment, and one wake-up serves all that has arrived by then.
+// Package batch reads and writes a connection in batches. Waking up for a watch
+// event, or entering the kernel for a frame, costs more than handling it does.
 package batch
 
 import (
 	"bufio"
 	"context"
-	"io"
 	"net"
 	"time"
 )
 
 const (
-	// pause is the least time between two batches, and so the most that one is late by.
-	pause = 20 * time.Millisecond
-	// bufferSize is the most that one read takes from the connection.
-	bufferSize = 64 << 10
+	// batchSize is how many bytes make a full batch.
+	batchSize = 64 << 10
 	// dialPatience is client-go's timeout for a dial, and its keep-alive period.
 	dialPatience = 30 * time.Second
 )
@@ -23,7 +19,8 @@ const (
 // DialFunc opens a connection, as rest.Config's Dial does.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
-// Dial makes the connections of a dialer read in batches. With nil it dials as client-go does.
+// Dial batches the connections of a dialer. With nil it dials as client-go does.
+// Closing a connection drops what it has not sent yet.
 func Dial(dial DialFunc) DialFunc {
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: dialPatience, KeepAlive: dialPatience}).DialContext
@@ -33,30 +30,16 @@ func Dial(dial DialFunc) DialFunc {
 		if err != nil {
 			return nil, err
 		}
-		return conn{inner, bufio.NewReaderSize(&pacedReader{source: inner}, bufferSize)}, nil
+		return conn{inner, bufio.NewReaderSize(&pacedReader{source: inner}, batchSize), newGatherer(inner)}, nil
 	}
 }
 
 // conn takes one reader at a time, which TLS and net/http see to.
 type conn struct {
 	net.Conn
-	batch *bufio.Reader
+	in  *bufio.Reader
+	out *gatherer
 }
 
-func (c conn) Read(p []byte) (int, error) { return c.batch.Read(p) }
-
-// pacedReader pauses after a read that has emptied its source. What comes after a
-// quiet spell is therefore read at once, and a backlog at full speed.
-type pacedReader struct {
-	source io.Reader
-	next   time.Time
-}
-
-func (r *pacedReader) Read(p []byte) (int, error) {
-	time.Sleep(time.Until(r.next))
-	n, err := r.source.Read(p)
-	if n < len(p) {
-		r.next = time.Now().Add(pause)
-	}
-	return n, err
-}
+func (c conn) Read(p []byte) (int, error)  { return c.in.Read(p) }
+func (c conn) Write(p []byte) (int, error) { return c.out.Write(p) }

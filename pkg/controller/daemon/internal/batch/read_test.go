@@ -92,7 +92,7 @@ func TestMessagesShareReadsAndAreAtMostAPauseLate(t *testing.T) {
 }
 
 func TestABacklogIsReadWithoutAPause(t *testing.T) {
-	for _, piece := range []int{1000, bufferSize, 3 * bufferSize} {
+	for _, piece := range []int{1000, batchSize, 3 * batchSize} {
 		synctest.Test(t, func(t *testing.T) {
 			s, c := connect(t)
 			const pieces = 500
@@ -115,7 +115,7 @@ func TestEveryByteComesInOrderAndThenTheError(t *testing.T) {
 	for seed := range uint64(20) {
 		synctest.Test(t, func(t *testing.T) {
 			source := rand.NewChaCha8([32]byte{byte(seed)})
-			sent := make([]byte, 10*bufferSize)
+			sent := make([]byte, 10*batchSize)
 			if _, err := source.Read(sent); err != nil {
 				t.Fatal(err)
 			}
