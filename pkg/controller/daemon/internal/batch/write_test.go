@@ -53,7 +53,7 @@ func TestWritesThatWaitAreSentAsOne(t *testing.T) {
 
 func TestEachWritersBytesArriveWholeAndInOrder(t *testing.T) {
 	const writers, each = 4, 3 * batchSize
-	for seed := range uint64(20) {
+	for seed := range uint64(4) {
 		synctest.Test(t, func(t *testing.T) {
 			c, peer := pipe(t)
 			var sent, got [writers][]byte

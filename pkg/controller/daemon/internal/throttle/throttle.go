@@ -8,13 +8,21 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/util/flowcontrol"
 )
 
-// ownPlaces is how many jobs of each priority a line may run beyond sharedPlaces,
-// so that no DaemonSet whose requests hang can stop another.
-const ownPlaces = 2
+const (
+	// ownPlaces is how many jobs of each priority a line may run beyond sharedPlaces,
+	// so that no DaemonSet whose requests hang can stop another.
+	ownPlaces = 2
+	// mostExtras is how many such jobs all lines together may run. The own places of
+	// hundreds of lines would flood an API server until it dropped its watchers.
+	mostExtras = 16
+	// hangsAfter is when a job stops counting against mostExtras.
+	hangsAfter = 2 * time.Second
+)
 
 // sharedPlaces is how many running jobs keep a job of a priority from starting.
 var sharedPlaces = [priorities]int{
@@ -48,6 +56,8 @@ type Throttle struct {
 	// turns holds the backlogs that are not empty, the next to be served first.
 	turns   [priorities]list.List
 	running int
+	// extras counts the running jobs that found no shared place, and do not hang.
+	extras int
 	// dispatching is true while a goroutine is starting jobs.
 	dispatching bool
 	dispatcher  sync.WaitGroup
@@ -140,7 +150,7 @@ func (t *Throttle) empty(b *backlog, p Priority) {
 func (t *Throttle) next() (*backlog, Priority) {
 	for p := range priorities {
 		for turn := t.turns[p].Front(); turn != nil; turn = turn.Next() {
-			if b := turn.Value.(*backlog); t.running < sharedPlaces[p] || b.running < ownPlaces {
+			if b := turn.Value.(*backlog); t.running < sharedPlaces[p] || b.running < ownPlaces && t.extras < mostExtras {
 				return b, p
 			}
 		}
@@ -184,6 +194,10 @@ func (t *Throttle) start(b *backlog, p Priority) {
 	} else {
 		t.turns[p].MoveToBack(b.turn)
 	}
+	endExtra := func() {}
+	if t.running >= sharedPlaces[p] {
+		endExtra = t.beginExtra()
+	}
 	b.running++
 	t.running++
 	b.line.started.Go(func() {
@@ -195,6 +209,24 @@ func (t *Throttle) start(b *backlog, p Priority) {
 		defer t.mu.Unlock()
 		b.running--
 		t.running--
+		endExtra()
 		t.dispatch()
 	})
+}
+
+// beginExtra counts a job against mostExtras until it ends or hangs. The lock is
+// held, for end too.
+func (t *Throttle) beginExtra() (end func()) {
+	t.extras++
+	hang := time.AfterFunc(hangsAfter, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.extras--
+		t.dispatch()
+	})
+	return func() {
+		if hang.Stop() {
+			t.extras--
+		}
+	}
 }

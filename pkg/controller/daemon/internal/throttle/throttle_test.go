@@ -129,6 +129,56 @@ func TestHangingJobsAreBoundedAndStopNoOtherLine(t *testing.T) {
 	})
 }
 
+func TestManyLinesDoNotFloodASlowServer(t *testing.T) {
+	for p, want := range map[Priority]int{Urgent: 80, Patient: 32} {
+		synctest.Test(t, func(t *testing.T) {
+			limit := New(flowcontrol.NewFakeAlwaysRateLimiter())
+			defer limit.Close()
+			const lines, each = 200, 10
+			var started, ended atomic.Int32
+			for range lines {
+				line := limit.NewLine()
+				for range each {
+					line.Go(t.Context(), p, func(context.Context) {
+						started.Add(1)
+						time.Sleep(time.Second)
+						ended.Add(1)
+					})
+				}
+			}
+			most := 0
+			for range lines * each {
+				synctest.Wait()
+				most = max(most, int(started.Load()-ended.Load()))
+				time.Sleep(time.Second)
+			}
+			if most != want || ended.Load() != lines*each {
+				t.Errorf("priority %d: up to %d jobs ran at once and %d in all, want %d and %d", p, most, ended.Load(), want, lines*each)
+			}
+		})
+	}
+}
+
+func TestManyHangingLinesOnlyDelayAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limit, got := New(flowcontrol.NewFakeAlwaysRateLimiter()), &log{}
+		defer limit.Close()
+		answer := make(chan struct{})
+		defer close(answer)
+		for range 20 {
+			line := limit.NewLine()
+			for range 100 {
+				line.Go(t.Context(), Urgent, func(context.Context) { <-answer })
+			}
+		}
+		limit.NewLine().Go(t.Context(), Urgent, got.request(t, limit, "while they start"))
+		got.expect(t, hangsAfter, "while they start")
+		got.expect(t, hangsAfter+hangsAfter)
+		limit.NewLine().Go(t.Context(), Urgent, got.request(t, limit, "once they all hang"))
+		got.expect(t, 0, "once they all hang")
+	})
+}
+
 func TestCloseDropsWaitingJobsAndWaitsForRunningOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limit, got := onePerSecond(t), &log{}
