@@ -32,6 +32,8 @@ apiServer:
 concurrentSyncs: 4
 logLevel: 2
 extraArgs: []
+# Environment variables of the manager, such as {GOMAXPROCS: 4}.
+extraEnv: {}
 
 # Metrics and health checks, over HTTPS.
 securePort: 10270

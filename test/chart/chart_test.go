@@ -79,6 +79,7 @@ image: {digest: "sha256:00000000000000000000000000000000000000000000000000000000
 imagePullSecrets: [{name: pull}]
 apiServer: {host: "fd00::1", port: 443, qps: 1000000}
 extraArgs: ["--leader-elect-lease-duration=30s"]
+extraEnv: {GOMAXPROCS: 4}
 webhook: {certManager: {enabled: true, issuerRef: {name: corporate, kind: ClusterIssuer}}}
 analysis:
   providers:
@@ -162,12 +163,24 @@ func TestEveryFileThatAFlagNamesIsMounted(t *testing.T) {
 	}
 }
 
+func TestExtraEnvIsPassedAsTyped(t *testing.T) {
+	const values = `{extraEnv: {GOMAXPROCS: 4, GOMEMLIMIT: 500000000, NOTE: 'a: "b"', SWITCH: true}, manage: `
+	want := []corev1.EnvVar{{Name: "GOMAXPROCS", Value: "4"}, {Name: "GOMEMLIMIT", Value: "500000000"}, {Name: "NOTE", Value: `a: "b"`}, {Name: "SWITCH", Value: "true"}}
+	for mode, own := range map[string]int{"annotated": 0, "all": 2} {
+		env := managerPod(t, render(t, values+mode+"}")).Containers[0].Env
+		if len(env) < own || !slices.Equal(env[own:], want) {
+			t.Errorf("manage: %s gives %v, want %d of the chart's own and then %v", mode, env, own, want)
+		}
+	}
+}
+
 func TestMistakenValuesAreRefusedByName(t *testing.T) {
 	for values, want := range map[string]string{
 		"manage: some":                          "annotated",
 		"replicaCount: 3":                       "replicaCount",
 		"apiServer: {host: 'https://10.0.0.1'}": "host",
 		"apiServer: {host: '10.0.0.1:6443'}":    "host",
+		"extraEnv: [{name: A, value: b}]":       "extraEnv",
 		"webhook: {port: 70000}":                "port",
 		"webhook: {port: 10270}":                "securePort",
 		"analysis: {providers: [{name: main}]}": "url",

@@ -122,8 +122,10 @@ spec:
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
-        {{- if or $local .Values.apiServer.host }}
+        {{- if or $local .Values.apiServer.host .Values.extraEnv }}
         env:
+        {{- end }}
+        {{- if or $local .Values.apiServer.host }}
         - name: KUBERNETES_SERVICE_HOST
           {{- if $local }}
           valueFrom:
@@ -133,6 +135,11 @@ spec:
           {{- end }}
         - name: KUBERNETES_SERVICE_PORT
           value: {{ quote .Values.apiServer.port }}
+        {{- end }}
+        {{- range $name, $value := .Values.extraEnv }}
+        - name: {{ quote $name }}
+          {{- /* toJson keeps a large number from becoming 1e+06. */}}
+          value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
         {{- end }}
         ports:
         - {name: metrics, containerPort: {{ .Values.securePort }}}

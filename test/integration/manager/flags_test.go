@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/client-go/rest"
+
+	"github.com/baton-k8s/baton/cmd/baton-controller-manager/app/options"
 	"github.com/baton-k8s/baton/test/cluster"
 	"github.com/baton-k8s/baton/test/cluster/programs"
 )
@@ -105,6 +109,35 @@ func TestVersionAndHelpNeedNoCluster(t *testing.T) {
 		if output, code := runToExit(t, flag); code != 0 || !regexp.MustCompile(want).MatchString(output) {
 			t.Errorf("%s: exit code %d, want 0 and a match for %s; output:\n%s", flag, code, want, output)
 		}
+	}
+}
+
+func TestOneCoreIsUsedUnlessTheEnvironmentSaysMore(t *testing.T) {
+	for setting, cores := range map[string]int{"": 1, "3": 3} {
+		t.Setenv("GOMAXPROCS", setting)
+		if err := startReplica(t, shared).reports(t.Context(), fmt.Sprintf("\ngo_sched_gomaxprocs_threads %d\n", cores)); err != nil {
+			t.Errorf("GOMAXPROCS=%s: %v", setting, err)
+		}
+	}
+}
+
+func TestTheAPIServerIsNotAskedToCompress(t *testing.T) {
+	t.Parallel()
+	s := shared.Sandbox(t)
+	compresses := func(config *rest.Config) bool {
+		client, err := rest.HTTPClientFor(config)
+		s.Must(err)
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, config.Host+"/metrics", nil)
+		s.Must(err)
+		response, err := client.Do(request)
+		s.Must(err)
+		s.Must(response.Body.Close())
+		return response.Uncompressed
+	}
+	config, err := (&options.Client{Kubeconfig: shared.Kubeconfig}).Config()
+	s.Must(err)
+	if plain, manager := compresses(shared.Config), compresses(config); !plain || manager {
+		t.Errorf("compressed for a plain client: %t, for the manager: %t; want only the first", plain, manager)
 	}
 }
 
