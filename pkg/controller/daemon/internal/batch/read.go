@@ -2,6 +2,7 @@ package batch
 
 import (
 	"io"
+	"runtime"
 	"time"
 )
 
@@ -17,6 +18,8 @@ type pacedReader struct {
 
 func (r *pacedReader) Read(p []byte) (int, error) {
 	time.Sleep(time.Until(r.next))
+	// Let the last batch be decoded, or a long list piles up in HTTP/2's buffers.
+	runtime.Gosched()
 	n, err := r.source.Read(p)
 	if n < len(p) {
 		r.next = time.Now().Add(pause)
