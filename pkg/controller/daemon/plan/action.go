@@ -23,7 +23,7 @@ const (
 	// Lookup reads Pod afresh, to learn what became of a write.
 	Lookup
 	// Confirm writes Mark on Pod, which is about to relieve another, and returns
-	// Pod as it is afterwards. See view.remove for why a read is not enough.
+	// Pod as it is afterwards. See view.relieve for why a read is not enough.
 	Confirm
 	// Survey lists afresh the pods for Node that could belong to a DaemonSet of
 	// this name, bound or not, and any pod that has the name Pod.

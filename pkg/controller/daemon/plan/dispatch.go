@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"strconv"
 	"time"
 
@@ -8,147 +9,148 @@ import (
 	"github.com/baton-k8s/baton/internal/release"
 )
 
-// lane is what a step waits for. Lanes are served in this order.
-type lane uint8
+// queueName is where a step that has passed the gates waits to be sent. The queues
+// are emptied in this order.
+type queueName uint8
 
 const (
-	noLane lane = iota
-	// laneConfirmed waits for nothing: its fresh read would go stale.
-	laneConfirmed
-	// laneServe holds the nodes that have no pod.
-	laneServe
-	// laneFinish holds what carries on or cleans up, and takes no new slot.
-	laneFinish
-	// laneRepair holds what replaces a pod that does not serve, or has its slot.
-	laneRepair
-	// laneFallback takes a slot of both budgets: until its old pod's delete is
-	// accepted, such a node has two pods.
-	laneFallback
-	// laneStart takes a slot of the strategy's own budget.
-	laneStart
-	laneCount
+	notQueued queueName = iota
+	// confirmedDeletes wait for nothing: their fresh read would go stale.
+	confirmedDeletes
+	emptyNodes
+	// underWay holds what carries on or cleans up.
+	underWay
+	// needsNoSlot holds what replaces a pod that does not serve, or has its slot.
+	needsNoSlot
+	// needsBothSlots holds fallbacks: until its old pod's delete is accepted, such
+	// a node has two pods.
+	needsBothSlots
+	// needsSlot takes a slot of the strategy's own budget.
+	needsSlot
+	queueCount
 )
+
+func (q queueName) urgent() bool { return q <= emptyNodes }
+
+// Room is how many more actions a sender can take, with and without Action.Urgent.
+type Room struct{ Urgent, Patient int }
+
+func (r *Room) in(q queueName) *int {
+	if q.urgent() {
+		return &r.Urgent
+	}
+	return &r.Patient
+}
 
 // Next returns the actions to send now. Each counts against its budget from this
 // moment. wake is when to call again if nothing else happens, or zero.
 func (f *Fleet) Next(now time.Time) (actions []Action, wake time.Time) {
+	return f.NextWithin(now, Room{math.MaxInt, math.MaxInt})
+}
+
+// NextWithin is Next for a sender that is busy, and will call again when it has
+// room. What it cannot take stays undecided, so a pause or a fix still reaches it.
+// A delete that follows a Confirm needs no room.
+func (f *Fleet) NextWithin(now time.Time, room Room) (actions []Action, wake time.Time) {
 	f.refresh(now)
-	for l := laneConfirmed; l < laneCount; l++ {
-		for n := f.lanes[l].head(); n != nil && f.admits(n, now, &wake); n = f.lanes[l].head() {
-			if a, ok := f.dispatch(n, now); ok {
-				actions = append(actions, a)
-			}
+	r := round{Fleet: f, now: now, room: room}
+	for q := confirmedDeletes; q < queueCount; q++ {
+		for n := f.queues[q].head(); n != nil && r.canSend(n); n = f.queues[q].head() {
+			r.send(n)
 		}
 	}
-	for n := f.pickCanary(now, &wake); n != nil; n = f.pickCanary(now, &wake) {
-		if a, ok := f.dispatch(n, now); ok {
-			actions = append(actions, a)
-		}
+	for n := r.pickCanary(); n != nil; n = r.pickCanary() {
+		r.send(n)
 	}
-	if f.lanes[laneServe].Len() == 0 {
+	if f.queues[emptyNodes].Len() == 0 {
 		f.serving.idle()
 	}
-	if f.lanes[laneRepair].Len()+f.lanes[laneStart].Len() == 0 {
+	if f.queues[needsNoSlot].Len()+f.queues[needsSlot].Len() == 0 {
 		f.updating.idle()
 	}
 	if n := f.timers.head(); n != nil {
-		wake = earliest(wake, n.verdict.wake)
+		r.wake = earliest(r.wake, n.assessment.wake)
 	}
-	return actions, earliest(wake, f.clock.advance(f, now))
+	return r.actions, earliest(r.wake, f.clock.advance(f, now))
 }
 
-// Slots is the use of one budget.
-type Slots struct{ Used, Limit int }
-
-func (s Slots) free() bool { return s.Used < s.Limit }
-
-// budgets is the one place that sizes the budgets.
-func (f *Fleet) budgets() (surge, unavailable Slots) {
-	// A node that is not desired may still have a pod to retire.
-	nodes := max(f.totals.of(isDesired), 1)
-	policy := f.course.Policy
-	return Slots{f.totals.of(holdsSurge), policy.Surge.Of(nodes)}, Slots{f.totals.of(holdsUnavailable), policy.Unavailable.Of(nodes)}
+// round is one call of NextWithin.
+type round struct {
+	*Fleet
+	now     time.Time
+	room    Room
+	actions []Action
+	wake    time.Time
 }
 
-// admits reports whether the step that n waits with may be sent. If only time
-// stands in its way, it brings wake forward.
-func (f *Fleet) admits(n *node, now time.Time, wake *time.Time) bool {
-	l := n.verdict.lane
-	if !f.hasSlot(l) || l > laneServe && f.inFlight >= maxInFlight {
+// canSend reports whether there is a slot and room for the step that n is queued
+// with. If only time stands in its way, it brings wake forward.
+func (r *round) canSend(n *node) bool {
+	q := n.assessment.queue
+	if !r.hasSlotFor(q) || !q.urgent() && r.inFlight >= maxInFlight || q != confirmedDeletes && *r.room.in(q) <= 0 {
 		return false
 	}
-	if n.verdict.creates {
-		if opens := f.slowStartOf(l).opensAt(now); opens.After(now) {
-			*wake = earliest(*wake, opens)
+	if n.assessment.creates {
+		if opens := r.slowStartOf(q).opensAt(r.now); opens.After(r.now) {
+			r.wake = earliest(r.wake, opens)
 			return false
 		}
 	}
 	return true
 }
 
-func (f *Fleet) hasSlot(l lane) bool {
-	surge, unavailable := f.budgets()
-	switch {
-	case l == laneFallback:
-		return surge.free() && unavailable.free()
-	case l != laneStart:
-		return true
-	case f.course.Policy.Surges():
-		return surge.free()
-	}
-	return unavailable.free()
-}
+func (f *Fleet) hasSlotFor(q queueName) bool { return f.ledger.hasRoom(f.intent.slotsNeeded(q)) }
 
-func (f *Fleet) overdrawn() bool {
-	surge, unavailable := f.budgets()
-	return surge.Used > surge.Limit || unavailable.Used > unavailable.Limit
-}
-
-func (f *Fleet) slowStartOf(l lane) *slowStart {
-	if l == laneServe {
+func (f *Fleet) slowStartOf(q queueName) *slowStart {
+	if q == emptyNodes {
 		return &f.serving
 	}
 	return &f.updating
 }
 
-// dispatch records n's step as sent, and returns it as an action.
-func (f *Fleet) dispatch(n *node, now time.Time) (Action, bool) {
-	defer f.refresh(now)
-	f.touch(n)
-	if n.peek().roomMeasured && f.overdrawn() {
-		// Another node has relapsed since this one was measured, and nothing has been
+// send turns n's step into an action.
+func (r *round) send(n *node) {
+	defer r.refresh(r.now)
+	r.touch(n)
+	if n.found(fitsWithoutOldPod) && r.ledger.overdrawn() {
+		// Another node has failed since this one was measured, and nothing has been
 		// written here yet, so its slot goes back.
-		n.pending.roomMeasured = false
-		return Action{}, false
+		n.forgetFinding(fitsWithoutOldPod)
+		return
 	}
-	v := f.look(n, now)
-	s := v.decide()
+	v := r.look(n, r.now)
+	s, q := v.decide(), n.assessment.queue
 	// A node that gets a pod anyway is the cheapest canary there is.
-	if (n.verdict.canary || s.starts) && f.shareIsShort() && f.mayBeCanary(n, n.verdict.flags) {
-		if asCanary, _ := f.decideAsCanary(n, now); asCanary.lane == n.verdict.lane {
-			s = asCanary
-			v.want = v.goal
+	if (n.assessment.candidate || s.beginsMove) && r.shareIsShort() && r.mayBeCanary(n, n.assessment.facts) {
+		if asCanary, _ := r.decideAsCanary(n, r.now); asCanary.queue == q {
+			s, v.want = asCanary, v.goal
 		}
 	}
-	if s.verb == noVerb || s.lane != n.verdict.lane {
-		// Only a confirmation that has expired in the lane gets here.
-		return Action{}, false
+	if s.verb == noVerb || s.queue != q {
+		// Only a confirmation that has expired in the queue gets here.
+		return
 	}
-	if s.starts {
-		n.chosen = n.chosen || v.want == v.goal && v.phase != release.Preview
+	if s.beginsMove {
+		n.movingToGoal = n.movingToGoal || v.want == v.goal && v.stage != release.Preview
 		n.turn, n.turnFor = s.turn, v.want.Hash
 	}
+	if q != confirmedDeletes {
+		*r.room.in(q)--
+	}
+	r.actions = append(r.actions, r.recordAsSent(n, s, r.now))
+}
 
-	a := Action{Verb: s.verb, Purpose: s.purpose, Node: n.name, Revision: s.revision, Urgent: s.lane <= laneServe}
-	pending := n.pend()
+// recordAsSent makes a step count from now on, and returns it as an action.
+func (f *Fleet) recordAsSent(n *node, s step, now time.Time) Action {
+	a := Action{Verb: s.verb, Purpose: s.purpose, Node: n.name, Revision: s.revision, Urgent: s.queue.urgent()}
 	switch s.verb {
 	case Create:
 		if s.pod == nil {
-			s.pod = f.standIn(n, s, now)
+			s.pod = f.addPlaceholder(n, s, now)
 		}
 		s.pod.write, a.Mark = createSent, s.pod.Mark
 	case Survey:
-		a.Pod = daemonpod.FixedName(v.Name, n.name)
+		a.Pod = daemonpod.FixedName(f.intent.Name, n.name)
 	case Confirm:
 		a.Mark = relievesMark(s.relieved)
 	case Delete:
@@ -156,41 +158,43 @@ func (f *Fleet) dispatch(n *node, now time.Time) (Action, bool) {
 		if s.ifUnchanged {
 			a.ResourceVersion = s.pod.ResourceVersion
 		}
-		a.GraceSeconds = v.graceFor(s.pod)
+		a.GraceSeconds = f.intent.graceFor(s.pod)
 	default:
 	}
 	if s.pod != nil {
 		a.Pod, a.UID, a.Trouble = s.pod.Name, s.pod.UID, s.pod.Trouble
 	}
-	if s.verb == Create || s.verb == Survey {
-		f.slowStartOf(s.lane).sent(n, now)
+	if s.creates() {
+		f.slowStartOf(s.queue).sent(n, now)
 	}
-	pending.busy, pending.outrun = s, false
-	pending.surveyed, pending.roomMeasured, pending.stuckMeasured = false, false, false
-	pending.confirmed, pending.confirmedAt = "", time.Time{}
+	work := n.editWork()
+	work.sent, work.rulesChanged, work.answer = s, false, answer{}
 	f.inFlight++
-	return a, true
+	return a
 }
 
-// standIn records a pod that is about to be created, so that it counts at once.
-func (f *Fleet) standIn(n *node, s step, now time.Time) *pod {
-	c := f.course
-	name := daemonpod.FixedName(c.Name, n.name)
-	for !c.locksName() {
-		if name = daemonpod.FreshName(c.Name, n.name, f.names.Uint64()); f.homes[name] == nil {
+// creates is true for a step that goes through a slow start.
+func (s step) creates() bool { return s.verb == Create || s.verb == Survey }
+
+// addPlaceholder records a pod that is about to be created, so that it counts at once.
+func (f *Fleet) addPlaceholder(n *node, s step, now time.Time) *pod {
+	in := f.intent
+	name := daemonpod.FixedName(in.Name, n.name)
+	for !in.usesFixedName() {
+		if name = daemonpod.FreshName(in.Name, n.name, f.names.Uint64()); f.nodeOfPod[name] == nil {
 			break
 		}
 	}
-	if home := f.homes[name]; home != nil {
+	if other := f.nodeOfPod[name]; other != nil {
 		// A pod with this node's name that is meant for another: the create will say so.
-		f.forget(home, home.pod(name))
+		f.forget(other, other.pod(name))
 	}
 	p := &pod{revision: s.revision, Pod: Pod{
 		Name:       name,
 		Node:       n.name,
 		Hash:       string(s.revision.Hash),
 		Generation: strconv.FormatInt(s.revision.Generation, 10),
-		Mark:       formatMark(s.turn, c.Generation),
+		Mark:       formatMark(s.turn, in.Generation),
 		Created:    now.Unix(),
 	}}
 	f.remember(n, p, name)

@@ -5,11 +5,14 @@
 // To know all that Baton will ever do to a pod, read in this order:
 //
 //	action.go    the requests that exist
-//	course.go    which revision a node should run, and whether it may start
-//	decide.go    the next step for one node, outside an update
-//	update.go    the next step for one node in an update
-//	slots.go     which budget a node holds
-//	dispatch.go  which waiting steps the budgets let through
+//	intent.go    which revision a node should run
+//	phase.go     where a node is
+//	step.go      what it would do next; step_*.go has a function for each phase
+//	gates.go     whether it may do that now; gate_*.go has one rule each
+//	ledger.go    which nodes hold which budget
+//	dispatch.go  which of the allowed steps are sent, and in which order
+//
+// docs/architecture.md has the state diagram and the glossary.
 //
 // The package serves Baton's own programs. Others import from staging.
 package plan

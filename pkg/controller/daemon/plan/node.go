@@ -23,7 +23,7 @@ const (
 	deleteAccepted
 )
 
-// pod is a Pod on record, or the stand-in for one whose create is under way.
+// pod is a Pod on record, or the placeholder for one whose create is under way.
 type pod struct {
 	Pod
 	// revision is nil when the pod's revision is gone.
@@ -32,16 +32,20 @@ type pod struct {
 	// its create accepted. It does not depend on another machine's clock.
 	since time.Time
 	write write
-	// strayed is true when the pod left the selector's watch without being deleted.
-	strayed bool
-	// stale is true on a stand-in that the Spec it was created for no longer backs.
+	// relabelled is true when the pod left the selector's watch without being deleted.
+	relabelled bool
+	// stale is true on a placeholder that the Spec it was created for no longer backs.
 	stale bool
 }
 
+// unseen is true for a placeholder.
 func (p *pod) unseen() bool { return p.write >= createSent && p.write <= createAccepted }
 
 // leaving is true from the moment a delete is sent.
 func (p *pod) leaving() bool { return p.Terminating || p.write >= deleteSent }
+
+// stopping is true for a pod that is being deleted and still has its room.
+func (p *pod) stopping() bool { return p.leaving() && !p.Dead }
 
 // occupies is true until a delete is known to be accepted.
 func (p *pod) occupies() bool { return !p.Dead && !p.Terminating && p.write != deleteAccepted }
@@ -60,69 +64,96 @@ type node struct {
 	// revision turnFor. Pods carry it across a restart, and it outlives them here.
 	turn    wellknown.Turn
 	turnFor release.Hash
-	// chosen is true from the start of the node's move to the goal until that pod
+	// movingToGoal is true from the start of the node's update until its new pod
 	// is created, so that a pause or a canary's share does not cut it in half.
-	chosen bool
-	// credited is true once the node has counted as progress.
-	credited bool
-	dirty    bool
-	// pending is nil for a node at rest.
-	pending *pending
+	movingToGoal bool
+	// countedAsProgress is true once the node has had an available pod of the goal.
+	countedAsProgress bool
+	dirty             bool
+	// work is nil for a node at rest.
+	work *work
 
-	verdict verdict
-	// queued and timed are the node's places in a lane and among the timers, plus one.
+	assessment assessment
+	// queued and timed are the node's places in a queue and among the timers, plus one.
 	queued, timed int32
 }
 
-// pending is what only a node with work under way or trouble needs.
-type pending struct {
-	// busy is the step in flight.
-	busy step
-	// outrun is true when the rules have changed since that step was sent.
-	outrun bool
-	// retry spaces out failed requests, relapse dead pods, and replace withdrawn ones.
-	retry, relapse, replace backoff
+// work is what only a node with a request under way or with trouble needs.
+type work struct {
+	// sent is the step in flight.
+	sent step
+	// rulesChanged is true when the Spec has changed since that step was sent.
+	rulesChanged bool
+	// answer is what the last request found out, if it was a fresh read.
+	answer answer
+
+	// The backoffs follow a failed request, a failed pod, and a pod that found no place.
+	requestBackoff, failureBackoff, placementBackoff backoff
 	// rejection is why the last request failed, and obstacle why the last surge did.
 	rejection, obstacle *Trouble
 	// noRoom is true when even the old pod's room is too small for the new one.
 	noRoom bool
-
-	// The answers to fresh reads, each good for the one write that follows it.
-	surveyed, roomMeasured, stuckMeasured bool
-	confirmed                             string
-	confirmedAt                           time.Time
 }
 
-// atRest stands in, read-only, for a pending that a node does not have.
-var atRest pending
+// answer is the result of a fresh read. It is good for the one write that follows.
+type answer struct {
+	finding finding
+	// relieves and at are the mark and the time of a successorServes.
+	relieves string
+	at       time.Time
+}
 
-func (n *node) peek() *pending {
-	if n.pending == nil {
-		return &atRest
+type finding uint8
+
+const (
+	noFinding finding = iota
+	// nodeIsEmpty answers a Survey.
+	nodeIsEmpty
+	// fitsWithoutOldPod and nothingIsLeaving answer a Measure.
+	fitsWithoutOldPod
+	nothingIsLeaving
+	// successorServes answers a Confirm.
+	successorServes
+)
+
+// noWork stands in, read-only, for the work of a node at rest.
+var noWork work
+
+func (n *node) readWork() *work {
+	if n.work == nil {
+		return &noWork
 	}
-	return n.pending
+	return n.work
 }
 
-func (n *node) pend() *pending {
-	if n.pending == nil {
-		n.pending = &pending{}
+func (n *node) editWork() *work {
+	if n.work == nil {
+		n.work = &work{}
 	}
-	return n.pending
+	return n.work
 }
 
-// rest frees the pending once it says nothing any more.
-func (n *node) rest(now time.Time) {
-	if p := n.pending; p != nil {
-		if now.Sub(p.relapse.until) > relapseMemory {
-			p.relapse = backoff{}
+// freeWork lets go of the work once it says nothing any more.
+func (n *node) freeWork(now time.Time) {
+	if w := n.work; w != nil {
+		if now.Sub(w.failureBackoff.until) > failureMemory {
+			w.failureBackoff = backoff{}
 		}
-		if *p == atRest {
-			n.pending = nil
+		if *w == noWork {
+			n.work = nil
 		}
 	}
 }
 
-func (n *node) busy() bool { return n.peek().busy.verb != noVerb }
+func (n *node) found(f finding) bool { return n.readWork().answer.finding == f }
+
+func (n *node) forgetFinding(f finding) {
+	if n.found(f) {
+		n.work.answer = answer{}
+	}
+}
+
+func (n *node) busy() bool { return n.readWork().sent.verb != noVerb }
 
 func (n *node) up() bool { return n.info != nil && n.info.Ready }
 
@@ -137,4 +168,23 @@ func (n *node) pod(name string) *pod {
 
 func (n *node) drop(p *pod) {
 	n.pods = slices.DeleteFunc(n.pods, func(q *pod) bool { return q == p })
+}
+
+// startOver forgets what belonged to an earlier update, so that a fix does not
+// sit out the backoff of what it fixes.
+func (n *node) startOver() {
+	n.turn, n.movingToGoal, n.countedAsProgress = "", false, false
+	if n.work != nil {
+		n.work = &work{sent: n.work.sent}
+	}
+}
+
+// distrustAnswers drops the fresh reads that were made for other rules.
+func (n *node) distrustAnswers() {
+	if w := n.work; w != nil {
+		w.answer, w.rulesChanged = answer{}, n.busy()
+	}
+	for _, p := range n.pods {
+		p.stale = p.unseen()
+	}
 }

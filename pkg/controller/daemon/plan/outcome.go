@@ -7,19 +7,19 @@ import (
 // Done records the outcome of an action that Next returned.
 func (f *Fleet) Done(a Action, o Outcome, now time.Time) {
 	n := f.nodes[a.Node]
-	pending := n.pending
-	s, outrun := pending.busy, pending.outrun
-	pending.busy, pending.outrun = step{}, false
+	work := n.work
+	s, rulesChanged := work.sent, work.rulesChanged
+	work.sent, work.rulesChanged = step{}, false
 	f.inFlight--
 	f.touch(n)
 
 	failed := o.Result == Rejected || o.Result == Unknown
-	if gate := f.slowStartOf(s.lane); gate.answered(n) {
+	if pace := f.slowStartOf(s.queue); pace.answered(n) {
 		switch {
 		case failed:
-			gate.failed(n, now)
+			pace.failed(n, now)
 		case s.verb == Create && o.Result == Succeeded:
-			gate.succeeded()
+			pace.succeeded()
 		}
 	}
 	// The watch may have been quicker than the reply.
@@ -30,33 +30,35 @@ func (f *Fleet) Done(a Action, o Outcome, now time.Time) {
 	// removal of a dead pod of its successor's create.
 	endsRetries := s.verb == Create || s.verb == Adopt || s.verb == Release || s.verb == Delete && (s.pod == nil || !s.pod.Dead)
 
-	switch progressed := f.learn(n, s, a, o, outrun, now); {
+	switch progressed := f.learn(n, s, a, o, rulesChanged, now); {
 	case o.Pod != nil && (s.verb == Survey || s.verb == Lookup && o.Result == Gone):
-		pending.heldBy(o.Pod, now)
+		work.heldBy(o.Pod, now)
 	case o.Lasting:
-		pending.retry.strike(now, refusalSchedule)
-		pending.rejection = trouble(CauseRequestRejected, o.Message)
+		work.requestBackoff.lengthen(now, refusalSchedule)
+		work.rejection = trouble(CauseRequestRejected, o.Message)
 	case !progressed:
-		pending.retry.strike(now, retrySchedule)
+		work.requestBackoff.lengthen(now, retrySchedule)
 		// One hiccup is no trouble worth a condition.
-		if failed && pending.retry.delay == retrySchedule.longest {
-			pending.rejection = trouble(CauseRequestRejected, o.Message)
+		if failed && work.requestBackoff.delay == retrySchedule.longest {
+			work.rejection = trouble(CauseRequestRejected, o.Message)
 		}
 	case endsRetries:
-		pending.retry, pending.rejection = backoff{}, nil
+		work.requestBackoff, work.rejection = backoff{}, nil
 	}
 }
 
 // learn puts what an outcome shows on record, and reports whether the node can
-// go on without a pause. Answers to reads that the rules have outrun are dropped.
-func (f *Fleet) learn(n *node, s step, a Action, o Outcome, outrun bool, now time.Time) bool {
-	p, pending, succeeded := s.pod, n.pending, o.Result == Succeeded
+// go on without a pause. Answers to reads that were made for other rules are dropped.
+func (f *Fleet) learn(n *node, s step, a Action, o Outcome, rulesChanged bool, now time.Time) bool {
+	p, work, succeeded := s.pod, n.work, o.Result == Succeeded
 	answered := succeeded || o.Result == Gone
 	switch s.verb {
 	case Create:
 		f.created(n, p, s, o, now)
 		// A create that was only turned away does not need a second survey.
-		pending.surveyed = o.Result == Rejected && !o.Lasting && !outrun && s.purpose == ToServe && f.course.locksName()
+		if o.Result == Rejected && !o.Lasting && !rulesChanged && s.purpose == ToServe && f.intent.usesFixedName() {
+			work.answer.finding = nodeIsEmpty
+		}
 	case Delete:
 		deleted(p, a, o)
 	case Lookup:
@@ -66,19 +68,21 @@ func (f *Fleet) learn(n *node, s step, a Action, o Outcome, outrun bool, now tim
 			p.Orphan = false
 		}
 	case Release:
-		if p != nil && p.strayed && answered {
+		if p != nil && p.relabelled && answered {
 			f.forget(n, p)
 		}
 	case Confirm:
 		holds := succeeded && p != nil && stillServes(o.Pod, p)
-		if holds && !outrun {
-			pending.confirmed, pending.confirmedAt = a.Mark, now
+		if holds && !rulesChanged {
+			work.answer = answer{successorServes, a.Mark, now}
 		}
 		return holds
 	case Survey:
-		pending.surveyed = succeeded && o.Pod == nil && !outrun
+		if succeeded && o.Pod == nil && !rulesChanged {
+			work.answer.finding = nodeIsEmpty
+		}
 	case Measure:
-		if succeeded && !outrun {
+		if succeeded && !rulesChanged {
 			n.measured(p, a, o, now)
 		}
 		return succeeded
@@ -87,9 +91,9 @@ func (f *Fleet) learn(n *node, s step, a Action, o Outcome, outrun bool, now tim
 	return answered
 }
 
-func (p *pending) heldBy(other *Pod, now time.Time) {
-	p.rejection = trouble(CauseNameHeld, "pod "+other.Name+" has to go first")
-	p.retry.strike(now, refusalSchedule)
+func (w *work) heldBy(other *Pod, now time.Time) {
+	w.rejection = trouble(CauseNameHeld, "pod "+other.Name+" has to go first")
+	w.requestBackoff.lengthen(now, refusalSchedule)
 }
 
 func (f *Fleet) created(n *node, p *pod, s step, o Outcome, now time.Time) {
@@ -149,29 +153,29 @@ func stillServes(fresh *Pod, judged *pod) bool {
 }
 
 func (n *node) measured(p *pod, a Action, o Outcome, now time.Time) {
-	pending := n.pending
+	work := n.work
 	switch {
 	case a.Purpose == ToWithdraw && o.Leaving:
 		if p != nil {
 			p.since = now
 		}
 	case a.Purpose == ToWithdraw:
-		pending.stuckMeasured, pending.noRoom = true, !o.Fits
-		n.obstructed(a.Trouble, now)
+		work.answer.finding, work.noRoom = nothingIsLeaving, !o.Fits
+		n.placementFailed(a.Trouble, now)
 	case o.Fits:
-		pending.roomMeasured, pending.noRoom = true, false
+		work.answer.finding, work.noRoom = fitsWithoutOldPod, false
 	default:
-		pending.noRoom = true
-		n.obstructed(nil, now)
+		work.noRoom = true
+		n.placementFailed(nil, now)
 	}
 }
 
-// obstructed notes why a new pod found no place, and backs the node off.
-func (n *node) obstructed(why *Trouble, now time.Time) {
-	pending := n.pend()
-	if pending.noRoom {
+// placementFailed notes why a new pod found no place, and backs the node off.
+func (n *node) placementFailed(why *Trouble, now time.Time) {
+	work := n.editWork()
+	if work.noRoom {
 		why = trouble(CauseInsufficientResources, "the new pod does not fit even without the old one")
 	}
-	pending.obstacle = why
-	pending.replace.strike(now, replaceSchedule)
+	work.obstacle = why
+	work.placementBackoff.lengthen(now, placementSchedule)
 }

@@ -19,8 +19,8 @@ const (
 	// watchPatience is how long the watch gets to show a created pod. One that was
 	// created and deleted while the watch was broken never shows.
 	watchPatience = 30 * time.Second
-	// relapseMemory is how long after its last dead pod a node is forgiven.
-	relapseMemory = 30 * time.Minute
+	// failureMemory is how long after its last dead pod a node is forgiven.
+	failureMemory = 30 * time.Minute
 	// maxInFlight bounds the requests of one DaemonSet, and with that how old a
 	// decision can be when the rate limit lets its request through.
 	maxInFlight = 64
@@ -33,20 +33,20 @@ type schedule struct{ first, longest time.Duration }
 
 var (
 	// Passing faults are retried soon, and what will be refused again seldom.
-	retrySchedule   = schedule{200 * time.Millisecond, 2 * time.Second}
-	refusalSchedule = schedule{200 * time.Millisecond, 30 * time.Second}
-	relapseSchedule = schedule{time.Second, 15 * time.Minute}
-	replaceSchedule = schedule{2 * time.Second, 5 * time.Minute}
-	roundSchedule   = schedule{100 * time.Millisecond, 5 * time.Second}
+	retrySchedule     = schedule{200 * time.Millisecond, 2 * time.Second}
+	refusalSchedule   = schedule{200 * time.Millisecond, 30 * time.Second}
+	failureSchedule   = schedule{time.Second, 15 * time.Minute}
+	placementSchedule = schedule{2 * time.Second, 5 * time.Minute}
+	roundSchedule     = schedule{100 * time.Millisecond, 5 * time.Second}
 )
 
-// backoff is a delay that doubles with every strike.
+// backoff is a delay that doubles with every failure.
 type backoff struct {
 	until time.Time
 	delay time.Duration
 }
 
-func (b *backoff) strike(now time.Time, s schedule) {
+func (b *backoff) lengthen(now time.Time, s schedule) {
 	b.delay = min(max(2*b.delay, s.first), s.longest)
 	b.until = now.Add(b.delay)
 }
@@ -95,7 +95,7 @@ func (s *slowStart) succeeded() {
 func (s *slowStart) failed(n *node, now time.Time) {
 	s.extra = 0
 	if n != s.lastNode && !now.Before(s.pause.until) {
-		s.pause.strike(now, roundSchedule)
+		s.pause.lengthen(now, roundSchedule)
 	}
 	s.lastNode = n
 }

@@ -38,14 +38,14 @@ func (f *Fleet) Resume(past Past) {
 	f.clock = progressClock{began: past.Began, moving: past.Moving, wasComplete: past.Complete}
 }
 
-// credit counts a node's first available pod of the goal as progress. Later ones
+// noteProgress counts a node's first available pod of the goal as progress. Later ones
 // do not count, or a pod that keeps dying would keep an update alive.
-func (c *progressClock) credit(n *node, v *view) {
-	if n.credited || v.want != v.goal || !v.proven(v.next) {
+func (c *progressClock) noteProgress(n *node, v *view) {
+	if n.countedAsProgress || v.want != v.goal || !v.proven(v.newPod) {
 		return
 	}
-	n.credited = true
-	at := time.Unix(v.next.ReadySince, 0).Add(v.Policy.MinReady)
+	n.countedAsProgress = true
+	at := time.Unix(v.newPod.ReadySince, 0).Add(v.Policy.MinReady)
 	// A pod that was not yet there when this process began is dated by its own clock.
 	if c.reason != "" || at.After(v.now) {
 		at = v.now
@@ -57,15 +57,15 @@ func (c *progressClock) credit(n *node, v *view) {
 
 // advance works out the reason, and returns when the deadline will pass.
 func (c *progressClock) advance(f *Fleet, now time.Time) time.Time {
-	course, totals := f.course, &f.totals
-	replaced := totals.of(hasOutdated) == 0 && course.phase != release.Aborted
+	in, totals := f.intent, &f.totals
+	replaced := totals.of(hasOutdated) == 0 && in.stage != release.Aborted
 	runs := totals.of(lagsGoal) == 0 && totals.of(isUnproven) == 0 && (totals.of(runsTarget) > 0 || totals.of(fitsTarget) == 0)
 	if replaced && (c.wasComplete || runs && f.unstaged()) {
 		c.complete = true
 	}
 	c.wasComplete = false
 
-	c.reason = f.standstill()
+	c.reason = f.whyNotMoving()
 	if c.reason != "" {
 		c.moving = time.Time{}
 		return time.Time{}
@@ -77,7 +77,7 @@ func (c *progressClock) advance(f *Fleet, now time.Time) time.Time {
 	if c.last.After(deadline) {
 		deadline = c.last
 	}
-	deadline = deadline.Add(course.Policy.ProgressDeadline)
+	deadline = deadline.Add(in.Policy.ProgressDeadline)
 	if now.Before(deadline) {
 		c.reason = wellknown.ReasonUpdating
 		return deadline
@@ -88,16 +88,16 @@ func (c *progressClock) advance(f *Fleet, now time.Time) time.Time {
 
 // unstaged is true when no DaemonRollout has a say in the target any more.
 func (f *Fleet) unstaged() bool {
-	return f.course.phase == release.Full || f.course.phase == release.Switched
+	return f.intent.stage == release.Full || f.intent.stage == release.Switched
 }
 
-// standstill is why the update is not meant to be moving, if it is not.
-func (f *Fleet) standstill() wellknown.ConditionReason {
-	c, t := f.course, &f.totals
+// whyNotMoving is why the update is not meant to be moving, if it is not.
+func (f *Fleet) whyNotMoving() wellknown.ConditionReason {
+	c, t := f.intent, &f.totals
 	switch {
 	case c.Policy.Invalid:
 		return wellknown.ReasonInvalidSettings
-	case c.phase == release.Aborted:
+	case c.stage == release.Aborted:
 		return wellknown.ReasonAborted
 	case f.clock.complete:
 		return wellknown.ReasonComplete
@@ -107,9 +107,9 @@ func (f *Fleet) standstill() wellknown.ConditionReason {
 		return wellknown.ReasonOnDelete
 	case c.TakingOver && t.of(hasOutdated) > 0:
 		return wellknown.ReasonTakingOver
-	case c.phase == release.Waiting,
-		c.phase == release.Canary && t.of(runsTarget) >= min(f.share(), t.of(fitsTargetLive)),
-		c.phase == release.Preview && t.of(lagsGoal) == 0:
+	case c.stage == release.Waiting,
+		c.stage == release.Canary && t.of(runsTarget) >= min(f.share(), t.of(fitsTargetLive)),
+		c.stage == release.Preview && t.of(lagsGoal) == 0:
 		return wellknown.ReasonHeld
 	}
 	return ""
@@ -119,6 +119,6 @@ func (f *Fleet) standstill() wellknown.ConditionReason {
 // node has an older pod, no node is worse off for it, and it has been seen to run.
 func (f *Fleet) TargetIsSound() bool {
 	t := &f.totals
-	failed := f.course.Policy.Invalid || f.clock.reason == wellknown.ReasonProgressDeadlineExceeded
+	failed := f.intent.Policy.Invalid || f.clock.reason == wellknown.ReasonProgressDeadlineExceeded
 	return f.unstaged() && !failed && t.of(hasOutdated) == 0 && t.of(isUnproven) == 0 && t.of(runsTarget) > 0
 }

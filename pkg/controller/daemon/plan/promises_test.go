@@ -278,7 +278,7 @@ func (s *sim) checkShare(p *process, r *request) {
 }
 
 // checkAlways runs after every step. It holds each Fleet's running totals to a
-// recount, which fails if an event or a timer has left a verdict stale.
+// recount, which fails if an event or a timer has left an assessment stale.
 func (s *sim) checkAlways() {
 	for _, p := range s.processes {
 		for node, t := range p.books.taken {
@@ -297,10 +297,15 @@ func (s *sim) checkAlways() {
 		f := p.fleet
 		f.refresh(s.now)
 		var recount totals
+		var slots ledger
 		for _, n := range f.nodes {
 			v := f.look(n, s.now)
-			verdict := v.judge()
-			recount.add(&verdict, 1)
+			a := v.describe()
+			recount.add(&a, 1)
+			slots.add(a.slots, 1)
+		}
+		if slots.resize(f.intent.Policy, recount.of(isDesired)); slots != f.ledger {
+			s.violate("the ledger is %v, and a recount %v", f.ledger, slots)
 		}
 		if recount != f.totals {
 			s.violate("totals differ from a recount (-recount +running):\n%s", cmp.Diff(recount, f.totals, cmp.AllowUnexported(totals{})))

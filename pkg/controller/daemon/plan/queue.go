@@ -13,11 +13,11 @@ type queue struct {
 	place func(*node) *int32
 }
 
-func newLane() queue {
+func newQueue() queue {
 	return queue{
 		less: func(a, b *node) bool {
-			if a.verdict.order != b.verdict.order {
-				return a.verdict.order < b.verdict.order
+			if a.assessment.order != b.assessment.order {
+				return a.assessment.order < b.assessment.order
 			}
 			return a.name < b.name
 		},
@@ -27,7 +27,7 @@ func newLane() queue {
 
 func newTimers() queue {
 	return queue{
-		less:  func(a, b *node) bool { return a.verdict.wake.Before(b.verdict.wake) },
+		less:  func(a, b *node) bool { return a.assessment.wake.Before(b.assessment.wake) },
 		place: func(n *node) *int32 { return &n.timed },
 	}
 }

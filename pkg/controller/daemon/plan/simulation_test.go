@@ -306,7 +306,7 @@ func TestSimulationCatchesABrokenEngine(t *testing.T) {
 			"AtMostOne:",
 		},
 		"slots that are forgotten": {
-			sabotage{beforeNext: func(f *Fleet) { f.totals.flags[0], f.totals.flags[1] = 0, 0 }},
+			sabotage{beforeNext: func(f *Fleet) { f.ledger.surge.Used, f.ledger.unavailable.Used = 0, 0 }},
 			"budget:",
 		},
 		"deletes without their precondition": {

@@ -99,3 +99,5 @@ func trouble(cause Cause, detail string) *Trouble {
 func (t *Trouble) isPlacement() bool {
 	return t != nil && (t.refused || t.Cause == CausePodConflict || t.Cause == CauseInsufficientResources || t.Cause == CauseUnschedulable)
 }
+
+func (t *Trouble) dooms() bool { return t != nil && t.Cause.Dooms() }

@@ -43,7 +43,7 @@ func (f *Fleet) Summary(now time.Time) Summary {
 	f.refresh(now)
 	f.clock.advance(f, now)
 	t := &f.totals
-	s := Summary{
+	return Summary{
 		Desired:      t.of(isDesired),
 		Scheduled:    t.of(isScheduled),
 		Misscheduled: t.of(isMisscheduled),
@@ -55,19 +55,21 @@ func (f *Fleet) Summary(now time.Time) Summary {
 		Crowded:      t.of(isCrowded),
 		Outdated:     t.of(hasOutdated),
 		Troubled:     len(f.troubled),
+		Surge:        f.ledger.surge,
+		Unavailable:  f.ledger.unavailable,
 		Reason:       f.clock.reason,
 		Moving:       f.clock.moving,
-		LacksStable:  f.course.holding && f.course.History.Stable == nil && t.of(hasOutdated) > 0,
+		LacksStable:  f.intent.goalIsRationed && f.intent.History.Stable == nil && t.of(hasOutdated) > 0,
 		Idle:         f.inFlight == 0,
 	}
-	s.Surge, s.Unavailable = f.budgets()
-	return s
 }
 
 // NodeStatus is where one node stands.
 type NodeStatus struct {
 	Name  string
 	State State
+	// Reason is what the node waits for.
+	Reason Reason
 	// Trouble is why the node cannot take its pod, or nil.
 	Trouble *Trouble
 	// Up is true when the node is Ready, and Desired when it should have a pod.
@@ -78,11 +80,11 @@ type NodeStatus struct {
 	HoldsSurge, HoldsUnavailable bool
 }
 
-func (n *node) status() NodeStatus {
-	is := func(f flags) bool { return n.verdict.flags&f != 0 }
+func (f *Fleet) statusOf(n *node) NodeStatus {
+	is, slots := n.assessment.facts.has, n.assessment.slots
 	return NodeStatus{
-		Name: n.name, State: n.verdict.state, Trouble: n.verdict.trouble, Up: n.up(), Desired: is(isDesired),
-		Updated: is(isUpdated), Available: is(isAvailable), HoldsSurge: is(holdsSurge), HoldsUnavailable: is(holdsUnavailable),
+		Name: n.name, State: n.assessment.state, Reason: f.reasonOf(n), Trouble: n.assessment.trouble, Up: n.up(), Desired: is(isDesired),
+		Updated: is(isUpdated), Available: is(isAvailable), HoldsSurge: slots&surgeBudget != 0, HoldsUnavailable: slots&unavailableBudget != 0,
 	}
 }
 
@@ -93,8 +95,8 @@ func (f *Fleet) Nodes(now time.Time) []NodeStatus {
 	f.refresh(now)
 	var out []NodeStatus
 	for _, n := range f.nodes {
-		if n.verdict.state != NotWanted {
-			out = append(out, n.status())
+		if n.assessment.state != NotWanted {
+			out = append(out, f.statusOf(n))
 		}
 	}
 	slices.SortFunc(out, byName)
@@ -106,8 +108,8 @@ func (f *Fleet) Troubles(now time.Time) []NodeStatus {
 	f.refresh(now)
 	var out []NodeStatus
 	for n := range f.troubled {
-		if n.verdict.trouble != nil {
-			out = append(out, n.status())
+		if n.assessment.trouble != nil {
+			out = append(out, f.statusOf(n))
 		}
 	}
 	slices.SortFunc(out, byName)
@@ -116,7 +118,7 @@ func (f *Fleet) Troubles(now time.Time) []NodeStatus {
 
 // Progress is the report for the rollout controller, but for the DaemonSet's UID.
 func (f *Fleet) Progress(now time.Time) release.Progress {
-	reason, c, t := f.Summary(now).Reason, f.course, &f.totals
+	reason, c, t := f.Summary(now).Reason, f.intent, &f.totals
 	p := release.Progress{
 		Target:           c.History.Target.Hash,
 		Generation:       c.Generation,
@@ -126,10 +128,10 @@ func (f *Fleet) Progress(now time.Time) release.Progress {
 		Updated:          t.of(tookTarget),
 		Available:        t.of(runsTarget),
 		Outdated:         t.of(hasOutdated),
-		Strays:           t.of(servesStray),
+		Strays:           t.of(servesUnstable),
 		DeadlineExceeded: reason == wellknown.ReasonProgressDeadlineExceeded,
 		Paused:           c.Policy.Paused || c.Policy.Invalid || c.Policy.OnDelete || c.TakingOver,
-		CannotDouble:     c.cannotDouble(),
+		CannotDouble:     c.cannotPreview(),
 	}
 	if c.History.Stable != nil {
 		p.Stable = c.History.Stable.Hash
@@ -142,7 +144,7 @@ func (f *Fleet) Progress(now time.Time) release.Progress {
 			}
 			p.Restarts = max(p.Restarts, pod.Restarts)
 			// A crash loop is judged by its restarts.
-			cannotStart := pod.Trouble != nil && pod.Trouble.Cause.Dooms() && pod.Trouble.Cause != CauseCrashLoop
+			cannotStart := pod.Trouble.dooms() && pod.Trouble.Cause != CauseCrashLoop
 			if cannotStart && (doomed == nil || pod.Name < doomed.Name) {
 				doomed = pod
 			}

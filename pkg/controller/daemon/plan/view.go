@@ -13,48 +13,53 @@ import (
 // view is one node at one moment, with its pods sorted into roles. Its methods
 // change nothing but wake.
 type view struct {
-	*course
-	n   *node
-	now time.Time
+	*intent
+	node *node
+	now  time.Time
 	// wake is the earliest moment at which an answer given so far would differ.
 	wake time.Time
 
+	// want is the revision that the node should run.
 	want *revision.Revision
 	// eligible is the node's fit for the revision that it runs or is about to.
 	eligible eligibility.Fit
-	// next is the best live pod of the wanted revision, and prev of any other.
-	next, prev *pod
-	// spare is a live pod that is neither, and dead one that is not being deleted.
-	spare, dead *pod
-	turn        wellknown.Turn
+	// newPod is the best live pod of the wanted revision, and oldPod of any other.
+	newPod, oldPod *pod
+	// duplicate is a live pod that is neither.
+	duplicate *pod
+	// failedPod has failed or exited, and is not being deleted.
+	failedPod *pod
+	phase     phase
+	turn      wellknown.Turn
 }
 
-// look sorts a node's pods. began is when the update began, in Unix seconds.
-func (c *course) look(n *node, began int64, now time.Time) view {
-	v := view{course: c, n: n, now: now, want: c.wanted(n)}
+// look sorts a node's pods.
+func (f *Fleet) look(n *node, now time.Time) view {
+	v := view{intent: f.intent, node: n, now: now, want: f.intent.wanted(n)}
 	for _, p := range n.pods {
 		switch {
-		case p.strayed || p.leaving():
+		case p.relabelled || p.leaving():
 		case p.Dead:
-			if v.dead == nil || v.dead.revision == v.want {
-				v.dead = p
+			if v.failedPod == nil || v.failedPod.revision == v.want {
+				v.failedPod = p
 			}
 		case p.revision == v.want:
-			v.next = v.better(v.next, p)
+			v.newPod = v.better(v.newPod, p)
 		default:
-			v.prev = v.better(v.prev, p)
+			v.oldPod = v.better(v.oldPod, p)
 		}
 	}
-	v.eligible = c.fit(n, v.want)
+	v.eligible = v.fit(n, v.want)
 	// A held update must not reach nodes through a changed selector or toleration.
-	if c.holding && v.prev != nil && v.prev.revision != nil && v.next == nil && !n.chosen {
-		v.eligible = max(v.eligible, min(c.fit(n, v.prev.revision), eligibility.Keep))
+	if v.goalIsRationed && v.oldPod != nil && v.oldPod.revision != nil && v.newPod == nil && !n.movingToGoal {
+		v.eligible = max(v.eligible, min(v.fit(n, v.oldPod.revision), eligibility.Keep))
 	}
-	v.turn = v.findTurn(began)
+	v.phase = v.findPhase()
+	v.turn = v.findTurn(f.clock.began.Unix())
 	return v
 }
 
-// better returns the one of two live pods to keep, and notes the other as spare.
+// better returns the one of two live pods to keep, and notes the other as a duplicate.
 func (v *view) better(a, b *pod) *pod {
 	if a == nil {
 		return b
@@ -62,8 +67,8 @@ func (v *view) better(a, b *pod) *pod {
 	if v.rank(b, a) < 0 {
 		a, b = b, a
 	}
-	if v.spare == nil || v.spare.Ready {
-		v.spare = b
+	if v.duplicate == nil || v.duplicate.Ready {
+		v.duplicate = b
 	}
 	return a
 }
@@ -72,13 +77,13 @@ func (v *view) better(a, b *pod) *pod {
 // same pods agrees on it.
 func (v *view) rank(a, b *pod) int {
 	fixed := ""
-	if v.locksName() {
-		fixed = daemonpod.FixedName(v.Name, v.n.name)
+	if v.usesFixedName() {
+		fixed = daemonpod.FixedName(v.Name, v.node.name)
 	}
 	return cmp.Or(
 		trueFirst(a.Ready, b.Ready),
 		trueFirst(a.revision == v.want, b.revision == v.want),
-		trueFirst(a.revision == v.base, b.revision == v.base),
+		trueFirst(a.revision == v.baseline, b.revision == v.baseline),
 		trueFirst(a.Name == fixed, b.Name == fixed),
 		trueFirst(a.Bound, b.Bound),
 		cmp.Compare(a.Created, b.Created),
@@ -123,19 +128,19 @@ func (v *view) proven(p *pod) bool {
 	return v.available(p) && (p.Restarts == 0 || v.turn == "" || v.reached(p.availableAt(restartProbation)))
 }
 
-// skipped is true for a node that updates leave alone.
-func (v *view) skipped() bool { return v.Policy.SkipDownNodes && !v.n.up() && v.turn == "" }
+// unplaceable reports whether the scheduler has given up on a pod.
+func (v *view) unplaceable(p *pod) bool {
+	return p != nil && !p.Bound && p.Trouble.isPlacement() && !p.Nominated && !v.any((*pod).stopping) &&
+		v.reached(p.since.Add(unschedulableGrace))
+}
 
 func (v *view) any(is func(*pod) bool) bool { return v.first(is) != nil }
 
 func (v *view) first(is func(*pod) bool) *pod {
-	for _, p := range v.n.pods {
-		if !p.strayed && is(p) {
+	for _, p := range v.node.pods {
+		if !p.relabelled && is(p) {
 			return p
 		}
 	}
 	return nil
 }
-
-// stopping is true for a pod that is being deleted and still has its room.
-func stopping(p *pod) bool { return p.leaving() && !p.Dead }

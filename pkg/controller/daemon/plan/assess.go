@@ -1,0 +1,162 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/baton-k8s/baton/internal/eligibility"
+)
+
+// assessment is what the rules last said of a node. The Fleet keeps the sum of all.
+type assessment struct {
+	facts facts
+	slots budgets
+	state State
+	// queue is where the node's next step waits, if it has one.
+	queue queueName
+	// candidate is true when the node takes that step only if it is picked as a canary.
+	candidate bool
+	// creates is true when the step goes through a slow start.
+	creates bool
+	// order sorts nodes within a queue, before their names do.
+	order order
+	// reason is why the node has no step.
+	reason  Reason
+	trouble *Trouble
+	// wake is when time alone changes the assessment, or zero.
+	wake time.Time
+}
+
+// order puts the nodes last whose update is the least likely to work.
+type order uint8
+
+const (
+	healthyNode order = iota
+	troubledNode
+	downNode
+	taintedLast
+)
+
+// refresh assesses the nodes that have changed, or whose time has come.
+func (f *Fleet) refresh(now time.Time) {
+	for n := f.timers.head(); n != nil && !now.Before(n.assessment.wake); n = f.timers.head() {
+		f.timers.remove(n)
+		f.touch(n)
+	}
+	for _, n := range f.dirty {
+		f.withdraw(n)
+		if n.info == nil && len(n.pods) == 0 && !n.busy() {
+			delete(f.nodes, n.name)
+			continue
+		}
+		n.assessment = f.assess(n, now)
+		n.freeWork(now)
+		f.enter(n)
+	}
+	if cap(f.dirty) > maxInFlight {
+		f.dirty = nil
+	}
+	f.dirty = f.dirty[:0]
+	f.ledger.resize(f.intent.Policy, f.totals.of(isDesired))
+}
+
+// withdraw takes a node out of the sums and queues, and enter puts it back.
+func (f *Fleet) withdraw(n *node) {
+	n.dirty = false
+	f.totals.add(&n.assessment, -1)
+	f.ledger.add(n.assessment.slots, -1)
+	f.queueOf(n).remove(n)
+	f.timers.remove(n)
+	delete(f.troubled, n)
+}
+
+func (f *Fleet) enter(n *node) {
+	a := &n.assessment
+	f.totals.add(a, 1)
+	f.ledger.add(a.slots, 1)
+	if a.queue != notQueued {
+		f.queueOf(n).add(n)
+	}
+	if !a.wake.IsZero() {
+		f.timers.add(n)
+	}
+	if a.trouble != nil || a.facts.has(targetTroubled) {
+		f.troubled[n] = struct{}{}
+	}
+}
+
+func (f *Fleet) queueOf(n *node) *queue {
+	if n.assessment.candidate {
+		return &f.candidates[n.assessment.queue]
+	}
+	return &f.queues[n.assessment.queue]
+}
+
+func (f *Fleet) assess(n *node, now time.Time) assessment {
+	v := f.observe(n, now)
+	next := v.decide()
+	if next.verb == noVerb && !n.busy() && v.wake.IsZero() && n.work != nil {
+		// With nothing left to ask for, a failed request is no longer a trouble.
+		n.work.rejection, n.work.requestBackoff = nil, backoff{}
+	}
+	a := v.describe()
+	a.reason = next.reason
+	if next.verb == noVerb && f.mayBeCanary(n, a.facts) {
+		var wake time.Time
+		next, wake = f.decideAsCanary(n, now)
+		a.candidate, v.wake = true, earliest(v.wake, wake)
+	}
+	a.queue, a.creates, a.wake = next.queue, next.creates(), v.wake
+	f.clock.noteProgress(n, &v)
+	return a
+}
+
+// observe looks at a node, forgets what its pods have overtaken, and keeps what
+// must outlive them.
+func (f *Fleet) observe(n *node, now time.Time) view {
+	v := f.look(n, now)
+	if n.found(fitsWithoutOldPod) && (v.phase != phaseFitChecked || v.eligible != eligibility.Run) {
+		n.forgetFinding(fitsWithoutOldPod)
+		v.phase = v.findPhase()
+	}
+	if w := n.work; w != nil && (v.want == v.goal && v.newPod != nil && v.newPod.Ready || v.oldPod == nil && v.newPod == nil) {
+		w.obstacle, w.noRoom, w.placementBackoff = nil, false, backoff{}
+	}
+	// A move that has not touched the old pod yet has not begun.
+	notBegun := !n.busy() && v.phase == phaseOutdated
+	if n.movingToGoal && (notBegun || v.newPod != nil || v.eligible != eligibility.Run || v.Policy.Invalid) {
+		n.movingToGoal = false
+		v = f.look(n, now)
+	}
+	n.turn, n.turnFor = v.turn, v.want.Hash
+	return v
+}
+
+// describe gives the part of an assessment that does not depend on the next step.
+func (v *view) describe() assessment {
+	n := v.node
+	a := assessment{slots: v.slotsHeld(), facts: v.statusFacts() | v.progressFacts()}
+	if n.info != nil {
+		a.trouble = v.trouble(a.facts)
+		a.state = v.state(a.facts, a.trouble)
+	}
+	switch {
+	case v.eligible != eligibility.Run:
+		a.order = taintedLast
+	case !n.up():
+		a.order = downNode
+	case n.readWork().obstacle != nil || n.readWork().rejection != nil:
+		a.order = troubledNode
+	}
+	return a
+}
+
+// reasonOf adds to what the gates said of a node what it competes with others for.
+func (f *Fleet) reasonOf(n *node) Reason {
+	switch a := &n.assessment; {
+	case a.queue == notQueued || a.candidate && !f.shareIsShort():
+		return a.reason
+	case !f.hasSlotFor(a.queue):
+		return reasonNoSlot
+	}
+	return reasonQueued
+}

@@ -1,0 +1,146 @@
+package plan
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/baton-k8s/baton/internal/eligibility"
+)
+
+// facts is a set of statements about a node, of which the Fleet keeps running totals.
+type facts uint32
+
+const (
+	// The counts of the DaemonSet's status.
+	isDesired facts = 1 << iota
+	isScheduled
+	isMisscheduled
+	isReady
+	isAvailable
+	isUpdated
+
+	// isUncovered is a desired node without a Ready pod that is there to stay.
+	isUncovered
+	// isCrowded is a node with more than one pod.
+	isCrowded
+	// isUnproven is a live node whose turn has not come good.
+	isUnproven
+	// lagsGoal is a live, desired node without an available pod of the goal.
+	lagsGoal
+	// hasOutdated is a live node, eligible for the goal, with a pod of another revision.
+	hasOutdated
+	// servesUnstable is a live, eligible node that serves, but not with the stable revision.
+	servesUnstable
+	// fitsTarget is a node that is eligible for the target, and fitsTargetLive one that is up too.
+	fitsTarget
+	fitsTargetLive
+	// tookTarget is a node that counts against a canary's share.
+	tookTarget
+	// runsTarget is a live node with an available pod of the target.
+	runsTarget
+	// targetTroubled is a node whose pod of the target has restarted or is doomed.
+	targetTroubled
+
+	factCount = iota
+)
+
+func (f facts) has(fact facts) bool { return f&fact != 0 }
+
+func (f facts) when(b bool) facts {
+	if b {
+		return f
+	}
+	return 0
+}
+
+// totals counts the nodes by fact and by state.
+type totals struct {
+	facts  [factCount]int
+	states [StateCount]int
+}
+
+func (t *totals) add(a *assessment, sign int) {
+	t.states[a.state] += sign
+	for f := a.facts; f != 0; f &= f - 1 {
+		t.facts[bits.TrailingZeros32(uint32(f))] += sign
+	}
+}
+
+func (t *totals) of(fact facts) int { return t.facts[bits.TrailingZeros32(uint32(fact))] }
+
+// counted is the one pod that all of a node's counts come from, so that no tool
+// sees "updated" from one pod and "available" from another.
+func (v *view) counted() *pod {
+	var newest, oldest *pod
+	for _, p := range v.node.pods {
+		switch {
+		case p.unseen() || p.relabelled:
+		case p.revision == v.want:
+			newest = fitter(newest, p)
+		default:
+			oldest = fitter(oldest, p)
+		}
+	}
+	if oldest == nil || newest != nil && (oldest.Terminating || oldest.Dead) && !newest.Terminating && v.available(newest) {
+		return newest
+	}
+	return oldest
+}
+
+func fitter(a, b *pod) *pod {
+	if a == nil || a.Terminating && !b.Terminating || a.Terminating == b.Terminating && b.Ready && !a.Ready {
+		return b
+	}
+	return a
+}
+
+func (v *view) statusFacts() facts {
+	p := v.counted()
+	if v.eligible != eligibility.Run {
+		return isMisscheduled.when(p != nil && v.node.info != nil)
+	}
+	covered := v.any(func(p *pod) bool { return p.Ready && !p.Terminating })
+	out := isDesired | isUncovered.when(!covered)
+	if p == nil {
+		return out
+	}
+	return out | isScheduled | isReady.when(p.Ready) | isAvailable.when(v.available(p)) | isUpdated.when(p.revision == v.History.Target)
+}
+
+func (v *view) progressFacts() facts {
+	n, target := v.node, v.History.Target
+	if n.info == nil {
+		// A deleted Node may register again, and still have its pod.
+		return tookTarget.when(v.any(func(p *pod) bool { return p.revision == target }))
+	}
+	fitsGoal := v.eligible == eligibility.Run
+	if v.goalIsRationed {
+		fitsGoal = v.fit(n, v.goal) == eligibility.Run
+	}
+	fits := fitsGoal
+	if v.goal != target {
+		fits = v.fit(n, target) == eligibility.Run
+	}
+	out := fitsTarget.when(fits) | fitsTargetLive.when(fits && n.up()) | tookTarget.when(n.movingToGoal && v.goal == target) |
+		isUnproven.when(n.up() && v.atRisk())
+	var runsGoal, serves, servesStable bool
+	pods := 0
+	for _, p := range n.pods {
+		if p.relabelled {
+			continue
+		}
+		pods++
+		if p.live() && p.Ready {
+			serves, servesStable = true, servesStable || p.revision != nil && p.revision == v.History.Stable
+		}
+		good := p.live() && v.proven(p)
+		runsGoal = runsGoal || good && p.revision == v.goal
+		out |= hasOutdated.when(p.revision != v.goal && fitsGoal && n.up() && (!p.Terminating || !p.Dead && !v.reached(time.Unix(p.Due, 0))))
+		if p.revision == target {
+			troubled := !p.Terminating && (p.Restarts > 0 || p.Trouble.dooms())
+			out |= tookTarget | runsTarget.when(good && n.up()) | targetTroubled.when(troubled)
+		}
+	}
+	return out | lagsGoal.when(fitsGoal && n.up() && !runsGoal) | isCrowded.when(pods > 1) |
+		servesUnstable.when(fits && n.up() && serves && !servesStable)
+}

@@ -1,0 +1,30 @@
+package plan
+
+const (
+	reasonRequestBackoff   Reason = "RequestBackoff"
+	reasonPlacementBackoff Reason = "PlacementBackoff"
+	reasonFailureBackoff   Reason = "FailureBackoff"
+)
+
+// requestBackoff spaces out requests that fail.
+func requestBackoff(v *view, _ step) closed {
+	return v.closedUntil(v.node.readWork().requestBackoff.until, reasonRequestBackoff)
+}
+
+// placementBackoff spaces out attempts on a node where the new pod found no place.
+// A fallback that has room to gain is not such an attempt.
+func placementBackoff(v *view, s step) closed {
+	work := v.node.readWork()
+	if s.verb == Create || s.verb == Measure && work.noRoom {
+		return v.closedUntil(work.placementBackoff.until, reasonPlacementBackoff)
+	}
+	return open
+}
+
+// failureBackoff spaces out new pods on a node whose pods fail.
+func failureBackoff(v *view, s step) closed {
+	if s.verb == Create || s.verb == Survey || s.kind == replacesFailedPod {
+		return v.closedUntil(v.node.readWork().failureBackoff.until, reasonFailureBackoff)
+	}
+	return open
+}

@@ -1,0 +1,34 @@
+package plan
+
+import "github.com/baton-k8s/baton/internal/release"
+
+const (
+	reasonPaused     Reason = "Paused"
+	reasonTakingOver Reason = "TakingOver"
+	reasonHeld       Reason = "Held"
+	reasonAborted    Reason = "Aborted"
+	reasonOnDelete   Reason = "OnDelete"
+)
+
+// updatesHeld starts no update while the whole DaemonSet is held.
+func updatesHeld(v *view, _ step) closed { return closed{reason: v.hold} }
+
+// findHold says why no node may start an update. OnDelete comes last, since it
+// alone still gives empty nodes the goal.
+func (in *intent) findHold() Reason {
+	switch {
+	case in.Policy.Invalid:
+		return reasonInvalidSettings
+	case in.Policy.Paused:
+		return reasonPaused
+	case in.TakingOver:
+		return reasonTakingOver
+	case in.stage == release.Waiting:
+		return reasonHeld
+	case in.stage == release.Aborted && in.History.Stable == nil:
+		return reasonAborted
+	case in.Policy.OnDelete:
+		return reasonOnDelete
+	}
+	return ""
+}

@@ -1,0 +1,148 @@
+package plan
+
+import (
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/baton-k8s/baton/internal/eligibility"
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/internal/revision"
+	"github.com/baton-k8s/baton/pkg/apis"
+	"github.com/baton-k8s/baton/staging/wellknown"
+)
+
+// intent is a Spec with all worked out that is the same for every node.
+type intent struct {
+	Spec
+	// stage is what the DaemonRollout allows. Without one it is Full.
+	stage release.Phase
+	// goal is where updates lead: the target, or the stable revision after an abort.
+	goal *revision.Revision
+	// baseline is what a node gets that may not take the goal yet.
+	baseline *revision.Revision
+	// goalIsRationed is true when only some nodes may have the goal, or no more may.
+	goalIsRationed bool
+	// hold is why no node may start an update, or empty.
+	hold         Reason
+	firstInstall bool
+
+	rules     map[*revision.Revision]*eligibility.Rules
+	conflicts map[[2]*revision.Revision]*Trouble
+}
+
+func newIntent(spec Spec, hasOtherPods bool) *intent {
+	target, stable := spec.History.Target, spec.History.Stable
+	in := &intent{
+		Spec:         spec,
+		stage:        release.Full,
+		goal:         target,
+		baseline:     target,
+		firstInstall: stable == nil && !hasOtherPods,
+		rules:        map[*revision.Revision]*eligibility.Rules{},
+		conflicts:    map[[2]*revision.Revision]*Trouble{},
+	}
+	if stable != nil {
+		in.baseline = stable
+	}
+	// Neither a first install nor a return to the stable template is staged.
+	if p := spec.Permit; p != nil && !in.firstInstall && (stable != target || p.Pinned && p.Phase == release.Waiting) {
+		in.stage = p.Phase
+	}
+	if in.stage == release.Preview && in.cannotPreview() != "" {
+		in.stage = release.Waiting
+	}
+	if in.stage == release.Aborted {
+		in.goal = in.baseline
+	}
+	in.hold = in.findHold()
+	in.goalIsRationed = in.hold != "" && in.hold != reasonOnDelete || in.stage == release.Canary || in.stage == release.Preview
+	return in
+}
+
+// usesFixedName is true when pods get the fixed name. Settings that cannot be
+// read may have meant AtMostOne, and the fixed name is safe under every policy.
+func (in *intent) usesFixedName() bool {
+	return in.Policy.Pods == wellknown.AtMostOne || in.Policy.Invalid
+}
+
+func (in *intent) atLeastOne() bool { return in.Policy.Pods == wellknown.AtLeastOne }
+
+// graceFor overrides the grace period of a pod from before AtMostOne that has
+// none, whose name would be free while its containers still run.
+func (in *intent) graceFor(p *pod) *int64 {
+	if !in.usesFixedName() || p.revision == nil || !ptr.Equal(p.revision.Template.Spec.Spec.TerminationGracePeriodSeconds, new(int64)) {
+		return nil
+	}
+	return new(max(ptr.Deref(in.History.Target.Template.Spec.Spec.TerminationGracePeriodSeconds, 0), 1))
+}
+
+// allowsTwoPods is true when a node may have a second pod.
+func (in *intent) allowsTwoPods() bool {
+	return !in.usesFixedName() && (in.Policy.Surges() || in.atLeastOne() || in.stage == release.Preview || in.stage == release.Switched)
+}
+
+// hasFallback is true when a node that cannot surge may go delete-first.
+func (in *intent) hasFallback() bool {
+	return in.Policy.Surges() && !in.Policy.Unavailable.IsZero() && !in.atLeastOne() && !in.Policy.Invalid
+}
+
+func (in *intent) pickingCanaries() bool { return in.stage == release.Canary && in.hold == "" }
+
+// wanted is the revision that a node should run.
+func (in *intent) wanted(n *node) *revision.Revision {
+	if !in.goalIsRationed || n.movingToGoal || in.stage == release.Preview && in.hold == "" {
+		return in.goal
+	}
+	for _, p := range n.pods {
+		// A canary stays one when its pod fails, or is deleted and leaves it with none.
+		stillCanary := in.pickingCanaries() && (!p.leaving() || !slices.ContainsFunc(n.pods, (*pod).live))
+		if p.revision == in.goal && (p.live() || stillCanary) {
+			return in.goal
+		}
+	}
+	return in.baseline
+}
+
+// fit is the node's eligibility for a revision.
+func (in *intent) fit(n *node, r *revision.Revision) eligibility.Fit {
+	if n.info == nil {
+		return eligibility.Evict
+	}
+	rules, ok := in.rules[r]
+	if !ok {
+		rules = eligibility.New(r.Template.Spec)
+		in.rules[r] = rules
+	}
+	return rules.Fit(n.info)
+}
+
+// conflict is why pods of two revisions cannot share a node, as far as their
+// templates tell.
+func (in *intent) conflict(running, next *revision.Revision) *Trouble {
+	if running == nil {
+		return nil
+	}
+	pair := [2]*revision.Revision{running, next}
+	t, ok := in.conflicts[pair]
+	if !ok {
+		template := *next.Template.Spec
+		template.Namespace = in.Namespace
+		if finding := apis.Conflict(running.Template.Spec, &template); finding != nil {
+			t = trouble(CausePodConflict, finding.Field+": "+finding.Message)
+		}
+		in.conflicts[pair] = t
+	}
+	return t
+}
+
+// cannotPreview says why nodes cannot run the stable and the target revision at once.
+func (in *intent) cannotPreview() string {
+	if in.Policy.Pods == wellknown.AtMostOne {
+		return "the pod policy is AtMostOne"
+	}
+	if t := in.conflict(in.baseline, in.History.Target); t != nil {
+		return t.Detail
+	}
+	return ""
+}

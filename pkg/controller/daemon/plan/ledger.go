@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"github.com/baton-k8s/baton/internal/eligibility"
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/pkg/apis"
+)
+
+// budgets is a set of budgets. A node holds at most one slot of each.
+type budgets uint8
+
+const (
+	// surgeBudget is maxSurge.
+	surgeBudget budgets = 1 << iota
+	// unavailableBudget is maxUnavailable or, beside a surge, baton.dev/max-unavailable.
+	unavailableBudget
+)
+
+// Slots is the use of one budget.
+type Slots struct{ Used, Limit int }
+
+// ledger is the use of all budgets: the sum of what slotsHeld says of each node.
+type ledger struct{ surge, unavailable Slots }
+
+// add enters the slots of one node, or takes them out with a sign of -1.
+func (l *ledger) add(held budgets, sign int) {
+	if held&surgeBudget != 0 {
+		l.surge.Used += sign
+	}
+	if held&unavailableBudget != 0 {
+		l.unavailable.Used += sign
+	}
+}
+
+// resize sets the limits. A node that is not desired may still have a pod to
+// retire, so a percentage never comes to nothing.
+func (l *ledger) resize(policy apis.Policy, desired int) {
+	nodes := max(desired, 1)
+	l.surge.Limit, l.unavailable.Limit = policy.Surge.Of(nodes), policy.Unavailable.Of(nodes)
+}
+
+func (l *ledger) hasRoom(needed budgets) bool {
+	return (needed&surgeBudget == 0 || l.surge.Used < l.surge.Limit) &&
+		(needed&unavailableBudget == 0 || l.unavailable.Used < l.unavailable.Limit)
+}
+
+func (l *ledger) overdrawn() bool {
+	return l.surge.Used > l.surge.Limit || l.unavailable.Used > l.unavailable.Limit
+}
+
+// slotsNeeded returns the budgets that the steps in a queue take a slot of.
+func (in *intent) slotsNeeded(q queueName) budgets {
+	switch {
+	case q == needsBothSlots:
+		return surgeBudget | unavailableBudget
+	case q != needsSlot:
+		return 0
+	case in.Policy.Surges():
+		return surgeBudget
+	}
+	return unavailableBudget
+}
+
+// slotsHeld returns the budgets that the node holds a slot of.
+func (v *view) slotsHeld() budgets {
+	if v.stage == release.Preview || v.node.info == nil {
+		return 0
+	}
+	if !v.Policy.Surges() {
+		if v.atRisk() || v.unavailable() {
+			return unavailableBudget
+		}
+		return 0
+	}
+	var held budgets
+	if v.hasSurgePod() || v.phase == phaseFitChecked || v.node.readWork().sent.queue == needsBothSlots {
+		held = surgeBudget
+	}
+	switch {
+	case !v.atRisk():
+		return held
+	case v.fallingBack():
+		return held | unavailableBudget
+	}
+	return surgeBudget
+}
+
+// unavailable is true for a node that should have an available pod and has none.
+// A Ready pod that the update has yet to reach is serving, whatever minReadySeconds is.
+func (v *view) unavailable() bool {
+	switch {
+	case v.eligible != eligibility.Run || v.skipped() || v.oldPod != nil && v.oldPod.Ready:
+		return false
+	case v.want != v.goal:
+		return v.newPod == nil || !v.newPod.Ready
+	}
+	return !v.available(v.newPod)
+}
+
+// hasSurgePod is true for a node with a second pod beside one that serves, or that
+// did when the second was created.
+func (v *view) hasSurgePod() bool {
+	count, serving := 0, v.turn != ""
+	for _, p := range v.node.pods {
+		if !p.relabelled && p.occupies() {
+			count++
+			serving = serving || p.Ready || p.leaving() && parseMark(p.Mark, v.Generation) != ""
+		}
+	}
+	return count > 1 && serving
+}

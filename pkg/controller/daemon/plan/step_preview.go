@@ -1,0 +1,19 @@
+package plan
+
+import "github.com/baton-k8s/baton/internal/eligibility"
+
+// completePreview gives a node both revisions of a blue-green release, and removes
+// neither. It takes the place of the steps for Outdated, Surging and Current.
+func (v *view) completePreview() step {
+	add := step{verb: Create, queue: needsNoSlot, purpose: ToUpdate, revision: v.goal}
+	if v.phase == phaseCurrent {
+		add.queue, add.purpose, add.revision = emptyNodes, ToServe, v.baseline
+	}
+	switch {
+	case v.phase == phaseSurging || v.phase == phaseCurrent && v.baseline == v.goal:
+		return waitFor(reasonPreviewing).as(continuesUpdate)
+	case v.fit(v.node, add.revision) != eligibility.Run:
+		return waitFor(reasonNotEligible).as(continuesUpdate)
+	}
+	return add.as(startsUpdate)
+}

@@ -1,0 +1,53 @@
+package plan
+
+import (
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/staging/wellknown"
+)
+
+// handOver goes on with a node that has both an old and a new live pod.
+func (v *view) handOver() step {
+	oldPod, newPod := v.oldPod, v.newPod
+	switch {
+	case oldPod.Ready && v.trafficIsUnknown():
+		return waitFor(reasonHeld)
+	case !v.allowsTwoPods():
+		// The policy or the strategy has changed in mid-update.
+		if v.rank(oldPod, newPod) < 0 {
+			return v.remove(newPod, oldPod, ToDeduplicate)
+		}
+		return v.remove(oldPod, newPod, ToUpdate)
+	case v.fallingBack() && (!newPod.Bound || newPod.Trouble.isPlacement()):
+		return v.clearTheWay()
+	case !oldPod.Ready && (!v.atLeastOne() || oldPod.Created > newPod.Created):
+		// Under AtLeastOne an unready pod outlasts its successor's start, since that
+		// successor may be what fails its probes. In a rollback it is the successor.
+		return discard(oldPod, ToUpdate)
+	case v.proven(newPod) && v.atLeastOne():
+		return v.relieve(oldPod, newPod, ToUpdate)
+	case v.proven(newPod):
+		return v.remove(oldPod, newPod, ToUpdate)
+	case v.unplaceable(newPod):
+		return v.withdraw()
+	}
+	return waitFor(reasonPodStarting)
+}
+
+// trafficIsUnknown is true while it is not known which of two revisions gets
+// traffic: a blue-green release may be under way.
+func (v *view) trafficIsUnknown() bool { return v.stage == release.Waiting && !v.usesFixedName() }
+
+func (v *view) fallingBack() bool { return v.turn == wellknown.TurnDeleteFirst && v.hasFallback() }
+
+// clearTheWay deletes the old pod of a node that holds a fallback slot.
+func (v *view) clearTheWay() step {
+	return step{verb: Delete, queue: underWay, purpose: ToFallBack, pod: v.oldPod}
+}
+
+// withdraw takes back a surge pod that cannot be placed, which frees its slot.
+func (v *view) withdraw() step {
+	if !v.node.found(nothingIsLeaving) {
+		return step{verb: Measure, queue: underWay, purpose: ToWithdraw, pod: v.newPod, revision: v.want}
+	}
+	return discard(v.newPod, ToWithdraw)
+}

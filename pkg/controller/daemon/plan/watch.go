@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/baton-k8s/baton/internal/eligibility"
+)
+
+// SetNode records a node as it is now. The Fleet keeps the value and does not change it.
+func (f *Fleet) SetNode(info *eligibility.Node) {
+	n := f.record(info.Name)
+	n.info = info
+	f.touch(n)
+}
+
+// DeleteNode records that a node is gone.
+func (f *Fleet) DeleteNode(name string) {
+	if n := f.nodes[name]; n != nil {
+		n.info = nil
+		n.startOver()
+		f.touch(n)
+	}
+}
+
+// SetPod records a pod that matches the selector, and that the DaemonSet
+// controls or could adopt.
+func (f *Fleet) SetPod(seen *Pod, now time.Time) {
+	n := f.record(seen.Node)
+	if other := f.nodeOfPod[seen.Name]; other != nil && other != n {
+		f.forget(other, other.pod(seen.Name))
+	}
+	p := n.pod(seen.Name)
+	if p == nil {
+		p = &pod{}
+		f.remember(n, p, seen.Name)
+	}
+	was := p.Pod
+	if was.UID != seen.UID || p.unseen() {
+		*p, was = pod{}, Pod{}
+	}
+	p.Pod, p.relabelled = *seen, false
+	if p.Terminating {
+		p.write = noWrite
+	}
+	if was.UID == "" || p.Ready != was.Ready || p.ReadySince != was.ReadySince || p.Trouble.isPlacement() != was.Trouble.isPlacement() {
+		p.since = now
+	}
+	if f.intent != nil {
+		p.revision = f.intent.History.Of(p.Hash, p.Generation)
+	}
+	if p.Dead && !was.Dead && !p.leaving() {
+		n.podFailed(now)
+		if p.Trouble.isPlacement() && slices.ContainsFunc(n.pods, (*pod).live) {
+			n.placementFailed(p.Trouble, now)
+		}
+	}
+	n.forgetFinding(nodeIsEmpty)
+	f.touch(n)
+}
+
+// Knows reports whether a pod of this name is on record.
+func (f *Fleet) Knows(name string) bool { return f.nodeOfPod[name] != nil }
+
+// podFailed backs a node off. The first failed pod is replaced at once.
+func (n *node) podFailed(now time.Time) {
+	b := &n.editWork().failureBackoff
+	if b.until.IsZero() || now.Sub(b.until) > failureMemory {
+		*b = backoff{until: now}
+		return
+	}
+	b.lengthen(now, failureSchedule)
+}
+
+// DeletePod records that a pod is gone, or is no longer the DaemonSet's.
+func (f *Fleet) DeletePod(name string, uid types.UID) {
+	if n := f.nodeOfPod[name]; n != nil {
+		if p := n.pod(name); p.UID == uid {
+			f.forget(n, p)
+		}
+	}
+}
+
+// Stray records that a pod of the DaemonSet may exist without matching the
+// selector. It is released and replaced.
+func (f *Fleet) Stray(name string, uid types.UID) {
+	n := f.nodeOfPod[name]
+	if n == nil {
+		n = f.record("")
+		f.remember(n, &pod{Pod: Pod{Name: name, UID: uid}}, name)
+	}
+	if p := n.pod(name); p.UID == uid {
+		p.relabelled = true
+		f.touch(n)
+	}
+}
+
+// Relist records all the pods that there are, after a gap in the watch. One that
+// is missing may have been deleted, or relabelled.
+func (f *Fleet) Relist(pods []*Pod, now time.Time) {
+	listed := make(map[string]bool, len(pods))
+	for _, p := range pods {
+		listed[p.Name] = true
+		f.SetPod(p, now)
+	}
+	for name, n := range f.nodeOfPod {
+		switch p := n.pod(name); {
+		case listed[name] || p.unseen():
+		case p.Terminating || p.write == deleteAccepted:
+			f.forget(n, p)
+		default:
+			f.Stray(name, p.UID)
+		}
+	}
+}
+
+// Vacated records that someone else's pod has left a node, which may be the one
+// that a Survey found.
+func (f *Fleet) Vacated(nodeName string) {
+	if n := f.nodes[nodeName]; n != nil && n.readWork().rejection != nil && n.readWork().rejection.Cause == CauseNameHeld {
+		n.work.requestBackoff = backoff{}
+		f.touch(n)
+	}
+}
