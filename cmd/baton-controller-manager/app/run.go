@@ -10,7 +10,6 @@ import (
 
 	"github.com/baton-k8s/baton/cmd/baton-controller-manager/app/options"
 	"github.com/baton-k8s/baton/internal/leader"
-	"github.com/baton-k8s/baton/internal/rollout/analysis"
 	"github.com/baton-k8s/baton/internal/version"
 )
 
@@ -21,10 +20,6 @@ func run(ctx context.Context, opts *options.Options) error {
 		return err
 	}
 	client.UserAgent = options.Name + "/" + version.String()
-	// Otherwise a standby would find an unreadable provider file only on taking over.
-	if _, err := analysis.NewClient(opts.Providers); err != nil {
-		return err
-	}
 
 	work := controllers(opts)
 	lead := func(ctx context.Context) error { return work(ctx, client) }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/client-go/util/cert"
 )
 
 var subject = Subject{Namespace: "ns", DaemonSet: "agent", Revision: "new", Stable: "old"}
@@ -65,7 +66,7 @@ func TestFlag(t *testing.T) {
 	}
 }
 
-func newClient(t *testing.T, flag string) (*Client, error) {
+func newClient(t *testing.T, flag string) *Client {
 	t.Helper()
 	var providers Providers
 	if err := providers.Set("name=main," + flag); err != nil {
@@ -76,11 +77,7 @@ func newClient(t *testing.T, flag string) (*Client, error) {
 
 func ask(t *testing.T, flag string) ([]float64, error) {
 	t.Helper()
-	client, err := newClient(t, flag)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return client.Query(t.Context(), "main", "up", subject)
+	return newClient(t, flag).Query(t.Context(), "main", "up", subject)
 }
 
 const one = `"status":"success","data":{"resultType":"scalar","result":[1,"1"]}`
@@ -95,18 +92,29 @@ func TestTokenAndCA(t *testing.T) {
 	}))
 	defer server.Close()
 	ca, token := filepath.Join(t.TempDir(), "ca"), filepath.Join(t.TempDir(), "token")
-	_, err := newClient(t, "url="+server.URL+",token-file="+token)
-	wantError(t, err, token)
-	for path, data := range map[string][]byte{
-		ca:    pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-		token: []byte("letmein\n"),
+	client := newClient(t, "url="+server.URL+",ca-file="+ca+",token-file="+token)
+	otherCA, _, err := cert.GenerateSelfSignedCertKey("other", nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// One client meets each fault in turn, and the write after it mends that fault.
+	for _, step := range []struct{ fault, path, content string }{
+		{ca + ": no such file", ca, ""},
+		{ca + " is empty", ca, "not PEM"},
+		{ca + ": data does not contain", ca, string(otherCA)},
+		{token + ": no such file", token, "\n"},
+		{token + " is empty", token, "expired"},
+		{"unknown authority", ca, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))},
+		{"401", token, "letmein\n"},
 	} {
-		if err := os.WriteFile(path, data, 0o600); err != nil {
+		_, err := client.Query(t.Context(), "main", "up", subject)
+		wantError(t, err, step.fault)
+		if err := os.WriteFile(step.path, []byte(step.content), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
 
-	got, err := ask(t, "url="+server.URL+",ca-file="+ca+",token-file="+token)
+	got, err := client.Query(t.Context(), "main", "up", subject)
 	if diff := cmp.Diff([]float64{1}, got); diff != "" || err != nil {
 		t.Errorf("error %v, samples (-want +got):\n%s", err, diff)
 	}

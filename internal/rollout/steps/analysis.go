@@ -72,7 +72,8 @@ func (m *machine) isNews(got Measurement, entry v1alpha1.AnalysisStatus) bool {
 	return got.Generation == m.generation
 }
 
-// judge lets a sample that is out of range count even if another is NaN.
+// judge lets a sample that is out of range count even if another is NaN. Like
+// NaN, an infinity comes from a division by zero, and proves nothing good.
 func judge(query v1alpha1.Analysis, got Measurement) (result v1alpha1.AnalysisResult, value, message string) {
 	if got.Err != nil {
 		return v1alpha1.AnalysisInconclusive, "", shorten(got.Err.Error())
@@ -89,8 +90,10 @@ func judge(query v1alpha1.Analysis, got Measurement) (result v1alpha1.AnalysisRe
 			return v1alpha1.AnalysisFailed, format(v), fmt.Sprintf("%s is above the maximum of %s", format(v), query.Max)
 		}
 	}
-	if slices.ContainsFunc(got.Values, math.IsNaN) {
-		return v1alpha1.AnalysisInconclusive, "NaN", "the query returned NaN"
+	for _, v := range got.Values {
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return v1alpha1.AnalysisInconclusive, format(v), "the query returned " + format(v)
+		}
 	}
 	return v1alpha1.AnalysisPassed, format(got.Values[0]), ""
 }

@@ -75,10 +75,6 @@ func New(config Config) (*Controller, error) {
 	if err != nil {
 		return nil, fmt.Errorf("building the DaemonRollout client: %w", err)
 	}
-	providers, err := analysis.NewClient(config.Providers)
-	if err != nil {
-		return nil, err
-	}
 
 	c := &Controller{
 		kube: kube, baton: baton, manage: config.Manage,
@@ -88,7 +84,7 @@ func New(config Config) (*Controller, error) {
 		progress: map[types.NamespacedName]release.Progress{},
 		onChange: func(types.NamespacedName) {},
 	}
-	c.prober = newProber(providers, c.queue.Add)
+	c.prober = newProber(analysis.NewClient(config.Providers), c.queue.Add)
 	if c.pinned, err = c.newPinnedInformer(); err != nil {
 		return nil, err
 	}
