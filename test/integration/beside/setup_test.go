@@ -12,44 +12,43 @@ import (
 	"github.com/baton-k8s/baton/staging/wellknown"
 	"github.com/baton-k8s/baton/test/cluster"
 	"github.com/baton-k8s/baton/test/cluster/podwatch"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 func TestBatonActsOnlyWhileThePolicyIsInForce(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, cluster.New(t, cluster.Options{Stock: true}))
-	s.Must(installPolicy(t.Context(), s.Cluster))
-	manager, err := s.StartBaton(t.Context(), annotated)
-	s.Must(err)
+	s := scenario.New(t, cluster.New(t, cluster.Options{Stock: true}), 3)
+	s.Must(scenario.InstallClaimPolicy(t.Context(), s.Cluster))
+	manager := s.StartManager(annotated)
 	s.Create(s.DaemonSet("agent").Managed().Policy(wellknown.AtMostOne))
 	s.WaitRolledOut("agent")
 	s.WaitCondition("agent", wellknown.ConditionPodPolicyEnforced, corev1.ConditionTrue)
 	watch := s.Record("agent")
-	former := s.waitClaim("agent")
+	former := s.WaitClaim("agent")
 
 	s.Kubectl("delete", "--filename="+policyFile)
-	s.expectMention(s.waitReason("agent", wellknown.ReasonClaimRefused), "claim-policy.yaml")
+	s.Must(scenario.Contains(s.WaitReason("agent", wellknown.ReasonClaimRefused), "claim-policy.yaml"))
 	s.WaitCondition("agent", wellknown.ConditionPodPolicyEnforced, corev1.ConditionFalse)
-	s.expectServedBy("agent", stock)
-	s.waitNoClaim("agent")
+	s.ExpectNewNodeServedBy("agent", scenario.Stock)
+	s.WaitNoClaim("agent")
 
-	s.Must(installPolicy(t.Context(), s.Cluster))
-	s.waitClaim("agent", former)
-	s.waitReason("agent", wellknown.ReasonTakingOver)
-	s.expectServedBy("agent", baton)
+	s.Must(scenario.InstallClaimPolicy(t.Context(), s.Cluster))
+	s.WaitClaim("agent", former)
+	s.WaitReason("agent", wellknown.ReasonTakingOver)
+	s.ExpectNewNodeServedBy("agent", scenario.Baton)
 
 	// The claim outlives the manager, and so does a hand-back that it has missed.
 	manager.Kill()
-	s.Update("agent", optOut)
+	s.Annotate(wellknown.AnnotationManaged, "")
 	node := s.AddNode()
-	s.Consistently("the stock controller to stay parked", aWhile, func() error {
+	s.Consistently("the stock controller to stay parked", scenario.Quiet, func() error {
 		if len(s.PodsOn("agent", node)) > 0 {
 			return errors.New("the new node has a pod")
 		}
 		return nil
 	})
-	_, err = s.StartBaton(t.Context(), annotated)
-	s.Must(err)
-	s.waitNoClaim("agent")
+	manager.Start()
+	s.WaitNoClaim("agent")
 	s.WaitStatus("agent", "stock to serve the new node", func(status appsv1.DaemonSetStatus) bool {
 		return status.NumberAvailable == 6 && len(status.Conditions) == 0
 	})
@@ -60,9 +59,8 @@ func TestBatonActsOnlyWhileThePolicyIsInForce(t *testing.T) {
 
 func TestManagingAllBatonStandsBackFromARunningStockController(t *testing.T) {
 	t.Parallel()
-	s := newScene(t, cluster.New(t, cluster.Options{}))
-	manager, err := s.StartBaton(t.Context(), cluster.BatonOptions{})
-	s.Must(err)
+	s := scenario.New(t, cluster.New(t, cluster.Options{}), 3)
+	manager := s.StartManager()
 	s.Create(s.DaemonSet("agent"))
 	s.WaitRolledOut("agent")
 
@@ -71,22 +69,22 @@ func TestManagingAllBatonStandsBackFromARunningStockController(t *testing.T) {
 	rival, err := s.StartStock()
 	s.Must(err)
 	notBefore := time.Now().Add(time.Minute)
-	s.expectServedBy("agent", stock)
+	s.ExpectNewNodeServedBy("agent", scenario.Stock)
 	rival.Kill()
 	manager.Signal(syscall.SIGCONT)
-	s.expectMention(s.waitReason("agent", wellknown.ReasonStockControllerActive), "-daemonset-controller")
+	s.Must(scenario.Contains(s.WaitReason("agent", wellknown.ReasonStockControllerActive), "-daemonset-controller"))
 	s.WaitEvent("agent", string(wellknown.EventStockControllerActive))
 
 	watch := s.Record("agent")
 	node := s.AddNode()
-	s.Update("agent", newImage)
+	s.SetImage(scenario.V2)
 	s.WaitRolledOut("agent")
 	for _, event := range watch.Events() {
-		if (event.Node == node || !podwatch.Live(event.Pod) && authorOf(event.Pod) == stock) && event.At.Before(notBefore) {
+		if (event.Node == node || !podwatch.Live(event.Pod) && scenario.AuthorOf(event.Pod) == scenario.Stock) && event.At.Before(notBefore) {
 			t.Fatalf("Baton acted on pod %s %v early", event.Pod.Name, notBefore.Sub(event.At))
 		}
 	}
-	if claims, _ := s.history("agent"); len(claims) > 0 {
+	if claims, _ := s.History("agent"); len(claims) > 0 {
 		t.Errorf("there is the claim %s", claims[0].Name)
 	}
 }

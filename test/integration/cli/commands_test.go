@@ -13,26 +13,27 @@ import (
 	"github.com/baton-k8s/baton/staging/wellknown"
 	"github.com/baton-k8s/baton/test/cluster/build"
 	"github.com/baton-k8s/baton/test/cluster/kubelet"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 func TestStatusShowsEveryKindOfNode(t *testing.T) {
 	s := underBaton(t, 5)
-	s.deploy(s.agent().MaxSurge("2"))
-	s.Must(s.Kubelets.Down(t.Context(), s.nodes[4]))
+	s.Install(s.Agent().MaxSurge("2"))
+	s.TakeDown(s.Nodes[4])
 	s.WaitStatus(agent, "the node to go", func(status appsv1.DaemonSetStatus) bool { return status.DesiredNumberScheduled == 4 })
-	s.roll(unready)
-	s.newPodOn(s.nodes[1])
-	s.Kubelets.SetNode(s.nodes[0], healthy)
-	s.Kubelets.SetPod(s.newPodOn(s.nodes[2]), kubelet.Behavior{Fault: kubelet.ImageNotFound})
+	s.ReleaseNext(scenario.NeverReady)
+	s.WaitNewPodOn(s.Nodes[1])
+	s.Heal(s.Nodes[0])
+	s.Kubelets.SetPod(s.WaitNewPodOn(s.Nodes[2]), kubelet.Behavior{Fault: kubelet.ImageNotFound})
 	s.Eventually("the map", func() error { return s.statusSays("\n# ^ ! . x\n") })
-	s.start("status ds/agent").ends(0, "1/5 updated", "surge 2 of 2", "ImageNotFound on 1 node\n  "+s.nodes[2], "NodeDown on 1 node\n  "+s.nodes[4])
+	s.start("status ds/agent").ends(0, "1/5 updated", "surge 2 of 2", "ImageNotFound on 1 node\n  "+s.Nodes[2], "NodeDown on 1 node\n  "+s.Nodes[4])
 
 	type node struct{ Name, State, Cause string }
 	var got struct{ Nodes []node }
 	s.start("status agent -o json").ends(0).decode(&got)
 	want := []node{
-		{s.nodes[0], "new", ""}, {s.nodes[1], "surging", ""}, {s.nodes[2], "blocked", "ImageNotFound"},
-		{s.nodes[3], "old", ""}, {s.nodes[4], "down", "NodeDown"},
+		{s.Nodes[0], "new", ""}, {s.Nodes[1], "surging", ""}, {s.Nodes[2], "blocked", "ImageNotFound"},
+		{s.Nodes[3], "old", ""}, {s.Nodes[4], "down", "NodeDown"},
 	}
 	if diff := cmp.Diff(want, got.Nodes); diff != "" {
 		t.Error(diff)
@@ -43,8 +44,8 @@ func TestStatusShowsEveryKindOfNode(t *testing.T) {
 func TestANodeWithoutRoomForASurgeIsNamed(t *testing.T) {
 	s := underBaton(t, 2)
 	small := s.AddNode(func(node *build.NodeBuilder) { node.Capacity(corev1.ResourceCPU, "1") })
-	s.deploy(s.agent().MaxSurge("1").CPU("1"))
-	s.roll(healthy)
+	s.Install(s.Agent().MaxSurge("1").CPU("1"))
+	s.ReleaseNext(scenario.Healthy)
 	s.WaitEvent(agent, string(wellknown.EventSurgeWithdrawn))
 	s.Eventually("the cause", func() error { return s.statusSays("InsufficientResources on 1 node\n  " + small) })
 	s.start("wait agent --tolerate 1").ends(0, "tolerated 1 bad node ("+small+")")
@@ -53,7 +54,7 @@ func TestANodeWithoutRoomForASurgeIsNamed(t *testing.T) {
 func TestStatusListsAndWatches(t *testing.T) {
 	s := underBaton(t, 2)
 	s.start("status").ends(0, "there is no DaemonSet")
-	s.deploy(s.agent().Policy(wellknown.AtMostOne))
+	s.Install(s.Agent().Policy(wellknown.AtMostOne))
 	s.Create(s.DaemonSet("other"))
 	s.WaitRolledOut("other")
 	s.start("status").ends(0, ""+
@@ -64,7 +65,7 @@ func TestStatusListsAndWatches(t *testing.T) {
 	s.start("__complete wait ds/a").ends(0, "ds/agent\n:4")
 
 	lines, documents := s.start("status agent --watch").says("RolledOut: 2 new"), s.start("status agent -w -o json").says(`"RolledOut"`)
-	s.roll(unready)
+	s.ReleaseNext(scenario.NeverReady)
 	lines.says("Progressing: 0 new, 1 old, 1 starting")
 	documents.says(`"state": "starting"`)
 	s.Must(lines.cmd.Process.Signal(os.Interrupt))
@@ -73,10 +74,10 @@ func TestStatusListsAndWatches(t *testing.T) {
 
 func TestPauseHoldsAnUpdateUntilResumed(t *testing.T) {
 	s := underBaton(t, 2)
-	s.deploy(s.agent())
+	s.Install(s.Agent())
 	s.start("pause agent").ends(0, "paused")
 	s.start("pause agent").ends(0, "already paused")
-	s.roll(healthy)
+	s.ReleaseNext(scenario.Healthy)
 	wait := s.start("wait agent").says("Paused: 0 new, 2 old")
 	s.start("wait agent --timeout 1s").ends(70, "timed out: Paused", "kubectl baton resume agent")
 	s.start("resume agent").ends(0, "resumed")
@@ -86,9 +87,9 @@ func TestPauseHoldsAnUpdateUntilResumed(t *testing.T) {
 
 func TestReleaseLetsTheStockControllerRollAHeldTemplate(t *testing.T) {
 	s := underBaton(t, 2)
-	s.deploy(s.agent().Policy(wellknown.AtMostOne))
+	s.Install(s.Agent().Policy(wellknown.AtMostOne))
 	s.start("pause agent").ends(0)
-	s.roll(healthy)
+	s.ReleaseNext(scenario.Healthy)
 	s.start("release agent").ends(0, "released", "AtMostOne no longer holds", "warning: the stock controller will now roll")
 	s.start("wait agent").ends(0)
 	s.Eventually("the stock controller", func() error { return s.statusSays("run by the stock controller") })
@@ -96,19 +97,13 @@ func TestReleaseLetsTheStockControllerRollAHeldTemplate(t *testing.T) {
 	s.start("pause agent").ends(1, "the stock controller runs")
 }
 
-func (s *scene) stage(spec string) {
-	s.t.Helper()
-	s.Must(s.Apply(s.t.Context(), fmt.Sprintf(
-		"apiVersion: baton.dev/v1alpha1\nkind: DaemonRollout\nmetadata: {name: agent, namespace: %s}\nspec: %s", s.Namespace, spec)))
-}
-
 func TestAStagedReleaseIsSteeredStepByStep(t *testing.T) {
 	s := underBaton(t, 4)
-	s.deploy(s.agent())
+	s.Install(s.Agent())
 	s.start("promote agent").ends(1, "has no DaemonRollout")
 	s.start("wait agent --for=held").ends(2, "needs a DaemonRollout")
-	s.stage(`{canary: {steps: [{nodes: 1, pause: {}}, {nodes: 50%, pause: {}}, {nodes: 3, pause: {duration: 1h}}]}}`)
-	s.roll(healthy)
+	s.Must(s.ApplyRollout(`canary: {steps: [{nodes: 1, pause: {}}, {nodes: 50%, pause: {}}, {nodes: 3, pause: {duration: 1h}}]}`))
+	s.ReleaseNext(scenario.Healthy)
 
 	s.start("wait agent --for=held").ends(0, "is held")
 	s.start("status agent").ends(0, "agent: Held", "1/4 updated", "[>] 1. 1 node, hold until promoted", "[ ] 3. 3 nodes, hold for 1h", "[ ] 4. all nodes")
@@ -136,19 +131,19 @@ func TestAStagedReleaseIsSteeredStepByStep(t *testing.T) {
 
 func TestStatusShowsAnAnalysisThatHolds(t *testing.T) {
 	s := underBaton(t, 2)
-	s.deploy(s.agent())
-	s.stage(`{canary: {steps: [{nodes: 1}]}, analysis: [{name: errors, provider: absent, query: up, max: "1", interval: 1s}]}`)
-	s.roll(healthy)
+	s.Install(s.Agent())
+	s.Must(s.ApplyRollout(`canary: {steps: [{nodes: 1}]}, analysis: [{name: errors, provider: absent, query: up, max: "1", interval: 1s}]`))
+	s.ReleaseNext(scenario.Healthy)
 	s.Eventually("the measurement", func() error { return s.statusSays("Analysis  errors: Inconclusive: ") })
 }
 
 func TestABlueGreenReleaseIsHeldWithBothPods(t *testing.T) {
 	s := underBaton(t, 2)
-	s.deploy(s.agent())
+	s.Install(s.Agent())
 	s.Must(s.Apply(t.Context(), fmt.Sprintf("apiVersion: v1\nkind: Service\nmetadata: {name: live, namespace: %s, annotations: {baton.dev/rollout: agent}}\n"+
 		"spec: {selector: {app: agent}, ports: [{port: 80}]}", s.Namespace)))
-	s.stage(`{blueGreen: {activeService: live, scaleDownDelay: 2s}}`)
-	s.roll(healthy)
+	s.Must(s.ApplyRollout(`blueGreen: {activeService: live, scaleDownDelay: 2s}`))
+	s.ReleaseNext(scenario.Healthy)
 	s.start("wait agent --for=held").ends(0, "is held")
 	s.start("status agent").ends(0, "\n^ ^\n", "[>] 1. preview on every node, hold until promoted")
 	s.start("promote agent").ends(0)
@@ -158,7 +153,7 @@ func TestABlueGreenReleaseIsHeldWithBothPods(t *testing.T) {
 
 func TestWhatIsMissingIsSaidInOneLine(t *testing.T) {
 	s := underBaton(t, 1)
-	s.Create(s.agent().Behave(kubelet.Behavior{Fault: kubelet.CrashLoop}))
+	s.Create(s.Agent().Behave(kubelet.Behavior{Fault: kubelet.CrashLoop}))
 	oneLine := func(line, want string) {
 		t.Helper()
 		if output := s.start(line).ends(1, want).output(); strings.Count(output, "\n") != 1 {
@@ -186,6 +181,6 @@ func TestWhatIsMissingIsSaidInOneLine(t *testing.T) {
 	// Watches, DaemonRollouts, events and logs are all dispensable.
 	grant("nodes", "nodes")
 	s.start("wait agent --as="+user).ends(1, "failed: the new pod cannot run", "Cannot read the pod's events", "Cannot read the log")
-	s.roll(healthy)
+	s.ReleaseNext(scenario.Healthy)
 	s.start("wait agent --as=" + user).ends(0)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/baton-k8s/baton/internal/claim"
 	"github.com/baton-k8s/baton/staging/wellknown"
 	"github.com/baton-k8s/baton/test/cluster"
-	"github.com/baton-k8s/baton/test/cluster/build"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 // These tests take parts of a cluster away, so each has its own.
@@ -23,25 +23,22 @@ import (
 func TestWaitSurvivesAnAbsentControllerAndARestartOfTheAPIServer(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, cluster.Options{})
-	s := newScene(t, c, 2)
-	s.Create(s.DaemonSet(agent).Behave(unready))
+	s := &scene{scenario.New(t, c, 2)}
+	s.Create(s.DaemonSet(agent).Behave(scenario.NeverReady))
 	s.start("wait agent --timeout 1s").ends(70, "no controller has seen generation 1")
 	wait := s.start("wait agent --timeout 0").says("Pending")
 
-	_, err := c.StartBaton(t.Context(), cluster.BatonOptions{})
-	s.Must(err)
+	s.StartManager()
 	wait.says("Progressing: 0 new, 2 starting")
 	hasty := s.start("wait agent --timeout 3s")
-	s.Eventually("a first look", func() error { return contains(hasty.output(), "Progressing") })
+	s.Eventually("a first look", func() error { return scenario.Contains(hasty.output(), "Progressing") })
 	c.KillAPIServer()
 	wait.says("warning: retrying: cannot reach the API server")
 	hasty.ends(70)
 	s.start("wait agent").ends(1, "error: cannot reach the API server at "+c.Config.Host)
 
 	s.Must(c.RestartAPIServer(t.Context()))
-	for _, node := range s.nodes {
-		s.Kubelets.SetNode(node, healthy)
-	}
+	s.Heal(s.Nodes...)
 	wait.ends(0, "rolled out")
 	s.start("release agent").ends(1, "--manage=all")
 }
@@ -49,13 +46,14 @@ func TestWaitSurvivesAnAbsentControllerAndARestartOfTheAPIServer(t *testing.T) {
 func TestDoctorFollowsAnInstallationAndReleaseOutlivesIt(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, cluster.Options{Stock: true})
-	s := newScene(t, c, 1)
+	s := &scene{scenario.New(t, c, 1)}
+	s.RunBy = scenario.BatonBesideStock
 	doctorSays := func(want string) {
 		t.Helper()
 		s.Eventually(want, func() error {
 			doctor := s.start("doctor")
 			<-doctor.done
-			return contains(doctor.output(), want)
+			return scenario.Contains(doctor.output(), want)
 		})
 	}
 	s.Create(s.DaemonSet("other").Annotate(wellknown.AnnotationPodPolicy, "AtMostOne"))
@@ -65,7 +63,7 @@ func TestDoctorFollowsAnInstallationAndReleaseOutlivesIt(t *testing.T) {
 	s.start("doctor --manage=all").ends(1, "problem  stock controller: on")
 	s.Kubectl("annotate", "daemonset", "other", wellknown.AnnotationPodPolicy+"-")
 
-	s.Must(install(t.Context(), c, "claim-policy.yaml"))
+	s.Must(c.Install(t.Context(), "claim-policy.yaml"))
 	doctorSays("ok       claim policy: in force")
 	port, certDir := s.registerWebhook()
 	doctorSays("problem  webhook: it does not answer")
@@ -73,14 +71,14 @@ func TestDoctorFollowsAnInstallationAndReleaseOutlivesIt(t *testing.T) {
 		"--manage=annotated", "--leader-elect=true", fmt.Sprint("--webhook-secure-port=", port), "--webhook-cert-dir=" + certDir,
 	}})
 	s.Must(err)
-	s.deploy(s.agent())
+	s.Install(s.Agent())
 	doctorSays("ok       webhook")
 	s.start("doctor").ends(0, "leads in namespace kube-system, with --manage=annotated", "ok       stock controller: on", "Baton manages 1")
 	s.start("doctor --as=nobody -o json").ends(0, `"health": "unknown"`)
 
 	s.Must(manager.Stop())
 	doctorSays("problem  manager: no manager holds the lease")
-	s.Update(agent, func(ds *build.DaemonSetBuilder) { ds.Image("agent:v2") })
+	s.SetImage(scenario.V2)
 	s.start("release agent").ends(0, "released")
 	s.start("wait agent").ends(0)
 	if slices.ContainsFunc(s.Revisions(agent), func(r appsv1.ControllerRevision) bool { return claim.Is(&r) }) || len(s.Get(agent).Status.Conditions) > 0 {
@@ -89,14 +87,14 @@ func TestDoctorFollowsAnInstallationAndReleaseOutlivesIt(t *testing.T) {
 }
 
 func (s *scene) registerWebhook() (port int, certDir string) {
-	s.t.Helper()
+	s.T.Helper()
 	port, err := s.FreePort()
 	s.Must(err)
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	s.Must(err)
-	certDir = s.t.TempDir()
+	certDir = s.T.TempDir()
 	s.Must(errors.Join(os.WriteFile(filepath.Join(certDir, "tls.crt"), certificate, 0o600), os.WriteFile(filepath.Join(certDir, "tls.key"), key, 0o600)))
-	s.Must(s.Apply(s.t.Context(), fmt.Sprintf(`apiVersion: admissionregistration.k8s.io/v1
+	s.Must(s.Apply(s.T.Context(), fmt.Sprintf(`apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {name: baton}
 webhooks:

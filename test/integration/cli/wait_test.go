@@ -16,51 +16,31 @@ import (
 	"github.com/baton-k8s/baton/staging/wellknown"
 	"github.com/baton-k8s/baton/test/cluster/build"
 	"github.com/baton-k8s/baton/test/cluster/kubelet"
-)
-
-var (
-	healthy = kubelet.Behavior{Fault: kubelet.Healthy}
-	unready = kubelet.Behavior{Fault: kubelet.Unready}
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 // isRolledOut checks, at once, what a pipeline's next step relies on.
 func (s *scene) isRolledOut() {
-	s.t.Helper()
-	ds, n := s.Get(agent), int32(len(s.nodes))
+	s.T.Helper()
+	ds, n := s.Get(agent), int32(len(s.Nodes))
 	if got := ds.Status; got.ObservedGeneration != ds.Generation || got.UpdatedNumberScheduled != n || got.NumberAvailable != n {
-		s.t.Errorf("wait returned at generation %d with status %+v", ds.Generation, got)
+		s.T.Errorf("wait returned at generation %d with status %+v", ds.Generation, got)
 	}
-}
-
-// newPodOn waits for a node's pod of the current template to be bound.
-func (s *scene) newPodOn(node string) (found *corev1.Pod) {
-	s.t.Helper()
-	image := s.Get(agent).Spec.Template.Spec.Containers[0].Image
-	s.Eventually("a new pod on "+node, func() error {
-		for _, pod := range s.PodsOn(agent, node) {
-			if pod.Spec.Containers[0].Image == image && pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil {
-				found = pod
-				return nil
-			}
-		}
-		return fmt.Errorf("no pod runs %s", image)
-	})
-	return found
 }
 
 func TestWaitSucceedsOnlyAfterTheLastBatch(t *testing.T) {
 	underBoth(t, 3, func(s *scene) {
-		s.Create(s.agent().MinReadySeconds(1))
+		s.Create(s.Agent().MinReadySeconds(1))
 		s.start("wait ds/agent").ends(0, "rolled out: 3 nodes updated and available")
 		s.isRolledOut()
 
-		s.roll(healthy)
+		s.ReleaseNext(scenario.Healthy)
 		s.start("wait agent").ends(0)
 		s.isRolledOut()
 
-		s.Update(agent, func(ds *build.DaemonSetBuilder) {
+		s.Edit(func(ds *build.DaemonSetBuilder) {
 			ds.MaxSurge("1").Image("agent:surged")
-			if s.byStock {
+			if s.RunBy == scenario.Stock {
 				// The stock controller keeps only its earliest timer. If that one fires before
 				// a surge pod has been Ready for long enough, it never looks again.
 				ds.MinReadySeconds(0)
@@ -73,31 +53,31 @@ func TestWaitSucceedsOnlyAfterTheLastBatch(t *testing.T) {
 
 func TestWaitSucceedsOnlyOnceTheRevisionIsStable(t *testing.T) {
 	s := underBaton(t, 2)
-	s.deploy(s.agent().MaxSurge("100%").Behave(kubelet.Behavior{Stop: 4 * time.Second}))
-	s.roll(healthy)
+	s.Install(s.Agent().MaxSurge("100%").Behave(kubelet.Behavior{Stop: 4 * time.Second}))
+	s.ReleaseNext(scenario.Healthy)
 	s.start("wait agent").ends(0)
-	s.start("status agent").ends(0, "Revision  "+s.PodsOn(agent, s.nodes[0])[0].Labels[appsv1.DefaultDaemonSetUniqueLabelKey]+", pod policy")
+	s.start("status agent").ends(0, "Revision  "+s.PodsOn(agent, s.Nodes[0])[0].Labels[appsv1.DefaultDaemonSetUniqueLabelKey]+", pod policy")
 }
 
 func TestWaitFailsOnADoomedPodAndThenWaitsForTheFix(t *testing.T) {
 	underBoth(t, 2, func(s *scene) {
-		s.deploy(s.agent())
+		s.Install(s.Agent())
 		for fault, cause := range map[kubelet.Fault]string{kubelet.CrashLoop: "CrashLoop", kubelet.ImageNotFound: "ImageNotFound", kubelet.BadConfig: "BadConfig"} {
-			s.roll(kubelet.Behavior{Fault: fault})
+			s.ReleaseNext(kubelet.Behavior{Fault: fault})
 			s.start("wait agent").ends(1, "failed: the new pod cannot run on 1 node", cause+" on 1 node", "Way out: ")
 		}
 		// The doomed pod is still there when this wait begins, but is now an old one.
-		s.roll(healthy)
+		s.ReleaseNext(scenario.Healthy)
 		s.start("wait agent").ends(0)
 	})
 }
 
 func TestWaitOutlastsEvictionsAndRegistryErrors(t *testing.T) {
 	underBoth(t, 1, func(s *scene) {
-		s.Create(s.agent().Behave(kubelet.Behavior{Fault: kubelet.Manual}))
+		s.Create(s.Agent().Behave(kubelet.Behavior{Fault: kubelet.Manual}))
 		wait := s.start("wait agent").says("starting")
 
-		pod := s.newPodOn(s.nodes[0])
+		pod := s.WaitNewPodOn(s.Nodes[0])
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: agent, State: corev1.ContainerState{
 			Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull", Message: "503 Service Unavailable"},
 		}}}
@@ -106,20 +86,20 @@ func TestWaitOutlastsEvictionsAndRegistryErrors(t *testing.T) {
 
 		s.Kubelets.SetPod(pod, kubelet.Behavior{Fault: kubelet.Evicted})
 		s.Eventually("the evicted pod's successor", func() error {
-			if s.newPodOn(s.nodes[0]).UID == pod.UID {
+			if s.WaitNewPodOn(s.Nodes[0]).UID == pod.UID {
 				return fmt.Errorf("%s is still there", pod.Name)
 			}
 			return nil
 		})
-		s.Kubelets.SetNode(s.nodes[0], healthy)
+		s.Heal(s.Nodes[0])
 		wait.ends(0)
 	})
 }
 
 func (s *scene) setStatus(pod *corev1.Pod) {
-	s.t.Helper()
+	s.T.Helper()
 	pod.ResourceVersion = ""
-	_, err := s.Client.CoreV1().Pods(s.Namespace).UpdateStatus(s.t.Context(), pod, metav1.UpdateOptions{})
+	_, err := s.Client.CoreV1().Pods(s.Namespace).UpdateStatus(s.T.Context(), pod, metav1.UpdateOptions{})
 	s.Must(err)
 }
 
@@ -132,17 +112,17 @@ func TestAFailureComesWithEventsAndACleanLog(t *testing.T) {
 		}
 	}))
 	defer logs.Close()
-	s.UpdateNode(s.nodes[0], func(node *build.NodeBuilder) {
+	s.UpdateNode(s.Nodes[0], func(node *build.NodeBuilder) {
 		node.With(func(n *corev1.Node) {
 			n.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}
 			n.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(logs.Listener.Addr().(*net.TCPAddr).Port)
 		})
 	})
-	s.Create(s.agent().Behave(kubelet.Behavior{Fault: kubelet.Manual}).Pod(func(spec *corev1.PodSpec) {
+	s.Create(s.Agent().Behave(kubelet.Behavior{Fault: kubelet.Manual}).Pod(func(spec *corev1.PodSpec) {
 		spec.InitContainers = []corev1.Container{{Name: "setup", Image: "setup:v1"}}
 	}))
 	s.WaitEvent(agent, string(wellknown.EventSuccessfulCreate))
-	pod := s.newPodOn(s.nodes[0])
+	pod := s.WaitNewPodOn(s.Nodes[0])
 	_, err := s.Client.CoreV1().Events(s.Namespace).Create(t.Context(), &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: "back-off"},
 		InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: s.Namespace, Name: pod.Name, UID: pod.UID},
@@ -176,9 +156,9 @@ func TestAFailureComesWithEventsAndACleanLog(t *testing.T) {
 
 func TestWaitToleratesAsManyBadNodesAsTold(t *testing.T) {
 	underBoth(t, 4, func(s *scene) {
-		s.deploy(s.agent().MaxSurge("3"))
-		s.roll(kubelet.Behavior{Start: time.Hour})
-		for i, node := range s.nodes {
+		s.Install(s.Agent().MaxSurge("3"))
+		s.ReleaseNext(kubelet.Behavior{Start: time.Hour})
+		for i, node := range s.Nodes {
 			if i < 2 {
 				s.Kubelets.SetNode(node, kubelet.Behavior{Start: time.Millisecond, Fault: kubelet.BadConfig})
 			} else {
@@ -192,41 +172,40 @@ func TestWaitToleratesAsManyBadNodesAsTold(t *testing.T) {
 
 func TestNodesThatJoinLeaveOrWereDownDoNotCount(t *testing.T) {
 	underBoth(t, 4, func(s *scene) {
-		s.deploy(s.agent().MaxUnavailable("4"))
-		down, leaving := s.nodes[0], s.nodes[1]
-		s.Must(s.Kubelets.Down(s.t.Context(), down))
-		s.roll(unready)
+		s.Install(s.Agent().MaxUnavailable("4"))
+		down, leaving, staying := s.Nodes[0], s.Nodes[1], s.Nodes[2:]
+		s.TakeDown(down)
+		s.ReleaseNext(scenario.NeverReady)
 		wait := s.start("wait agent").says("3 starting, 1 down")
 
 		s.AddNode()
 		wait.says("4 starting")
 		s.DeleteNode(leaving)
-		s.Kubelets.SetNode(s.nodes[2], healthy)
-		s.Kubelets.SetNode(s.nodes[3], healthy)
+		s.Heal(staying...)
 		wait.ends(0, "2 nodes updated and available; left out 1 down; left out 1 that joined meanwhile")
 	})
 }
 
 func TestANodeThatGoesDownWithTheNewPodIsNoSuccess(t *testing.T) {
 	s := underBaton(t, 2)
-	s.deploy(s.agent().MaxUnavailable("2"))
-	s.roll(unready)
-	s.newPodOn(s.nodes[0])
+	s.Install(s.Agent().MaxUnavailable("2"))
+	s.ReleaseNext(scenario.NeverReady)
+	s.WaitNewPodOn(s.Nodes[0])
 	wait := s.start("wait agent").says("2 starting")
-	s.Must(s.Kubelets.Down(t.Context(), s.nodes[0]))
-	s.Kubelets.SetNode(s.nodes[1], healthy)
+	s.TakeDown(s.Nodes[0])
+	s.Heal(s.Nodes[1])
 	s.WaitStatus(agent, "the other node", func(status appsv1.DaemonSetStatus) bool { return status.NumberAvailable == 1 })
 	wait.says("1 new, 1 down")
 
-	s.Kubelets.SetNode(s.nodes[0], healthy)
-	s.Must(s.Kubelets.Up(t.Context(), s.nodes[0]))
+	s.Heal(s.Nodes[0])
+	s.BringUp(s.Nodes[0])
 	wait.ends(0, "rolled out: 2 nodes")
 }
 
 func TestWaitReportsOnDeleteForWhatItIs(t *testing.T) {
 	underBoth(t, 1, func(s *scene) {
-		s.deploy(s.agent().OnDelete())
-		s.roll(healthy)
+		s.Install(s.Agent().OnDelete())
+		s.ReleaseNext(scenario.Healthy)
 		wait := s.start("wait agent").says("OnDelete")
 		s.start("wait agent --timeout 1").ends(70, "timed out: OnDelete", "until you delete them")
 		s.DeletePod(s.Pods(agent)[0].Name)
@@ -236,23 +215,23 @@ func TestWaitReportsOnDeleteForWhatItIs(t *testing.T) {
 
 func TestWaitFailsWhenStalled(t *testing.T) {
 	s := underBaton(t, 2)
-	s.deploy(s.agent().Annotate(wellknown.AnnotationProgressDeadline, "2s"))
-	s.roll(unready)
+	s.Install(s.Agent().Annotate(wellknown.AnnotationProgressDeadline, "2s"))
+	s.ReleaseNext(scenario.NeverReady)
 	s.start("wait agent").ends(1, "agent: Stalled")
 
-	s.Update(agent, func(ds *build.DaemonSetBuilder) { ds.Annotate(wellknown.AnnotationProgressDeadline, "soon") })
+	s.Annotate(wellknown.AnnotationProgressDeadline, "soon")
 	s.start("wait agent").ends(1, `cannot read "soon"`)
 
-	s.Update(agent, func(ds *build.DaemonSetBuilder) { ds.Annotate(wellknown.AnnotationProgressDeadline, "1h") })
-	s.roll(healthy)
+	s.Annotate(wellknown.AnnotationProgressDeadline, "1h")
+	s.ReleaseNext(scenario.Healthy)
 	s.start("wait agent").ends(0)
 }
 
 func TestWaitEndsWhenTheDaemonSetIsDeleted(t *testing.T) {
 	s := underBaton(t, 1)
-	s.Create(s.agent().Behave(unready))
+	s.Create(s.Agent().Behave(scenario.NeverReady))
 	wait := s.start("wait agent").says("starting")
 	s.Delete(agent, metav1.DeletePropagationBackground)
-	s.Create(s.agent())
+	s.Create(s.Agent())
 	wait.ends(1, "agent was deleted")
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/baton-k8s/baton/test/cluster"
 	"github.com/baton-k8s/baton/test/cluster/build"
 	"github.com/baton-k8s/baton/test/cluster/podwatch"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 var setByServer = cmpopts.IgnoreFields(metav1.ObjectMeta{}, "Name", "UID", "ResourceVersion", "Generation", "CreationTimestamp", "ManagedFields")
@@ -80,17 +81,17 @@ type outcome struct {
 	Status    appsv1.DaemonSetStatus
 }
 
-func outcomeOf(s *cluster.Sandbox, name string) outcome {
+func outcomeOf(s *scenario.Scenario, name string) outcome {
 	ds := s.Get(name)
 	result := outcome{Pods: map[string][]corev1.Pod{}, Revisions: s.Revisions(name), Status: ds.Status}
 	result.Status.Conditions = slices.DeleteFunc(ds.Status.Conditions, func(c appsv1.DaemonSetCondition) bool { return wellknown.IsCondition(c.Type) })
 
 	numbers := map[string]string{}
 	for i, revision := range result.Revisions {
-		numbers[revision.Labels[hashLabel]] = fmt.Sprint("revision ", i+1)
+		numbers[revision.Labels[scenario.HashLabel]] = fmt.Sprint("revision ", i+1)
 	}
 	neutral := func(meta *metav1.ObjectMeta) {
-		meta.Labels[hashLabel] = numbers[meta.Labels[hashLabel]]
+		meta.Labels[scenario.HashLabel] = numbers[meta.Labels[scenario.HashLabel]]
 		maps.DeleteFunc(meta.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, wellknown.Prefix) })
 		for i, owner := range meta.OwnerReferences {
 			if owner.UID == ds.UID {
@@ -111,14 +112,14 @@ func outcomeOf(s *cluster.Sandbox, name string) outcome {
 
 func TestSameObjectsGiveTheSameOutcomeAsStock(t *testing.T) {
 	t.Parallel()
-	subject := shared.Sandbox(t)
-	reference := cluster.New(t, cluster.Options{Stock: true}).NamedSandbox(t, subject.Namespace)
+	subject := scenario.New(t, shared, 0)
+	reference := scenario.In(t, cluster.New(t, cluster.Options{Stock: true}).NamedSandbox(t, subject.Namespace))
 
 	for _, step := range []struct {
 		name string
-		do   func(*cluster.Sandbox)
+		do   func(*scenario.Scenario)
 	}{
-		{"creation", func(s *cluster.Sandbox) {
+		{"creation", func(s *scenario.Scenario) {
 			for _, change := range differentialNodes {
 				s.AddNode(change)
 			}
@@ -129,13 +130,13 @@ func TestSameObjectsGiveTheSameOutcomeAsStock(t *testing.T) {
 				s.Create(ds)
 			}
 		}},
-		{"node changes", func(s *cluster.Sandbox) {
+		{"node changes", func(s *scenario.Scenario) {
 			s.UpdateNode(s.Namespace+"-n002", tainted("drain", corev1.TaintEffectNoSchedule))
 			s.UpdateNode(s.Namespace+"-n006", tainted("drain", corev1.TaintEffectNoExecute))
 			s.UpdateNode(s.Namespace+"-n003", labelled("zone", "a"))
 			s.UpdateNode(s.Namespace+"-n004", func(node *build.NodeBuilder) { node.Untaint("gpu") })
 		}},
-		{"an update", func(s *cluster.Sandbox) {
+		{"an update", func(s *scenario.Scenario) {
 			for name := range differentialDaemonSets {
 				s.Update(name, func(ds *build.DaemonSetBuilder) { ds.Image("agent:v2") })
 			}
@@ -144,9 +145,9 @@ func TestSameObjectsGiveTheSameOutcomeAsStock(t *testing.T) {
 		step.do(reference)
 		step.do(subject)
 		// A last node shows that both controllers have seen all changes before it.
-		for _, s := range []*cluster.Sandbox{reference, subject} {
+		for _, s := range []*scenario.Scenario{reference, subject} {
 			node := s.AddNode(tainted("sentinel", corev1.TaintEffectNoSchedule))
-			s.Eventually("a pod on the last node", func() error { return differ(1, len(s.PodsOn("everywhere", node))) })
+			s.Eventually("a pod on the last node", func() error { return scenario.Diff(1, len(s.PodsOn("everywhere", node))) })
 		}
 		for name := range differentialDaemonSets {
 			reference.WaitStatus(name, "stock to settle", func(status appsv1.DaemonSetStatus) bool {
@@ -156,7 +157,7 @@ func TestSameObjectsGiveTheSameOutcomeAsStock(t *testing.T) {
 		}
 		subject.Eventually("the same outcome as under stock after "+step.name, func() error {
 			for name := range differentialDaemonSets {
-				if err := differ(outcomeOf(reference, name), outcomeOf(subject, name), setByServer); err != nil {
+				if err := scenario.Diff(outcomeOf(reference, name), outcomeOf(subject, name), setByServer, cmpopts.EquateEmpty()); err != nil {
 					return fmt.Errorf("DaemonSet %s %w", name, err)
 				}
 			}

@@ -3,15 +3,14 @@ package dropin
 import (
 	"strconv"
 	"strings"
-	"testing"
 
-	"github.com/baton-k8s/baton/test/cluster"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 // apiServerMetric sums the series of one of the API server's counters that have a label value.
-func apiServerMetric(t *testing.T, s *cluster.Sandbox, name, label, value string) (sum float64) {
-	t.Helper()
-	text, err := s.Client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
+func apiServerMetric(s *scenario.Scenario, name, label, value string) (sum float64) {
+	s.T.Helper()
+	text, err := s.Client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(s.T.Context())
 	s.Must(err)
 	for line := range strings.Lines(string(text)) {
 		if series, sample, _ := strings.Cut(line, "} "); strings.HasPrefix(series, name+"{") && strings.Contains(series, label+"="+strconv.Quote(value)) {

@@ -5,75 +5,72 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/baton-k8s/baton/test/cluster/podwatch"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 func TestOrphansAreAdoptedWithoutARestart(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	s.AddNodes(3)
-	install(s, s.DaemonSet(agent).Image("agent:v0"))
-	rollTo(s, "agent:v1")
+	s.Install(s.DaemonSet(agent).Image("agent:v0"))
+	s.RollTo("agent:v1")
 	watch := s.Record(agent)
-	s.Delete(agent, metav1.DeletePropagationOrphan)
-	s.Eventually("the DaemonSet to go", func() error {
-		_, err := s.Client.AppsV1().DaemonSets(s.Namespace).Get(t.Context(), agent, metav1.GetOptions{})
-		return differ(true, apierrors.IsNotFound(err))
-	})
+	s.Orphan()
 
 	ds := s.Create(s.DaemonSet(agent))
 	s.Eventually("adoption", func() (err error) {
 		for _, pod := range s.Pods(agent) {
-			err = errors.Join(err, differ(ownedBy(ds), pod.OwnerReferences))
+			err = errors.Join(err, scenario.Diff(ownedBy(ds), pod.OwnerReferences))
 		}
 		for _, revision := range s.Revisions(agent) {
-			err = errors.Join(err, differ(ownedBy(ds), revision.OwnerReferences))
+			err = errors.Join(err, scenario.Diff(ownedBy(ds), revision.OwnerReferences))
 		}
 		return err
 	})
-	waitCounts(t, s, settled(3, 0))
-	expectWrites(t, s, watch, writes{})
-	expect(t, "revisions", 2, len(s.Revisions(agent)))
+	s.WaitCounts(scenario.Settled(3, 0))
+	s.WaitWrites(watch, scenario.Writes{})
+	scenario.Expect(t, "revisions", 2, len(s.Revisions(agent)))
 }
 
 func TestOrphanThatAppearsLaterIsAdopted(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	s.AddNode()
-	watch := install(s, s.DaemonSet(agent))
-	patchPod(t, s, s.Pods(agent)[0].Name, `{"metadata":{"ownerReferences":null}}`)
-	s.Eventually("adoption", func() error { return differ(ownedBy(s.Get(agent)), s.Pods(agent)[0].OwnerReferences) })
-	expectWrites(t, s, watch, writes{})
+	s.Install(s.DaemonSet(agent))
+	watch := s.Record(agent)
+	s.PatchPod(s.Pods(agent)[0].Name, `{"metadata":{"ownerReferences":null}}`)
+	s.Eventually("adoption", func() error { return scenario.Diff(ownedBy(s.Get(agent)), s.Pods(agent)[0].OwnerReferences) })
+	s.WaitWrites(watch, scenario.Writes{})
 }
 
 func TestPodThatStopsMatchingIsReleasedAndReplaced(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	node := s.AddNode()
-	install(s, s.DaemonSet(agent))
-	patchPod(t, s, s.Pods(agent)[0].Name, `{"metadata":{"labels":{"app":"debug"}}}`)
-	waitPodsOn(t, s, node)
+	s.Install(s.DaemonSet(agent))
+	s.PatchPod(s.Pods(agent)[0].Name, `{"metadata":{"labels":{"app":"debug"}}}`)
+	s.WaitPodsOn(node)
 	s.WaitRolledOut(agent)
-	s.Eventually("the release", func() error { return differ(nil, s.Pods("debug")[0].OwnerReferences) })
-	expect(t, "the released pod serves", true, podwatch.Serving(s.Pods("debug")[0]))
+	s.Eventually("the release", func() error { return scenario.Diff(nil, s.Pods("debug")[0].OwnerReferences) })
+	scenario.Expect(t, "the released pod serves", true, podwatch.Serving(s.Pods("debug")[0]))
 }
 
 func TestAnotherControllersPodIsNeverTouched(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	s.AddNode()
-	install(s, s.DaemonSet(agent))
+	s.Install(s.DaemonSet(agent))
 	owner, err := s.Client.CoreV1().ConfigMaps(s.Namespace).Create(t.Context(),
 		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "owner"}}, metav1.CreateOptions{})
 	s.Must(err)
-	foreign := createTwin(t, s, s.Pods(agent)[0], "foreign", func(pod *corev1.Pod) {
+	foreign := createTwin(s, s.Pods(agent)[0], "foreign", func(pod *corev1.Pod) {
 		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
 	})
 
 	watch := s.Record(agent)
-	setImage(s, "agent:v2")
-	expectWrites(t, s, watch, writes{Creates: 1, Deletes: 1})
-	waitCounts(t, s, settled(1, 0))
+	s.SetImage("agent:v2")
+	s.WaitWrites(watch, scenario.Writes{Creates: 1, Deletes: 1})
+	s.WaitCounts(scenario.Settled(1, 0))
 	after, err := s.Client.CoreV1().Pods(s.Namespace).Get(t.Context(), foreign.Name, metav1.GetOptions{})
 	s.Must(err)
-	expect(t, "metadata", foreign.ObjectMeta, after.ObjectMeta, setByServer)
+	scenario.Expect(t, "metadata", foreign.ObjectMeta, after.ObjectMeta, setByServer)
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/baton-k8s/baton/test/cluster/build"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 func requireLabel(key string, operator corev1.NodeSelectorOperator, values ...string) func(*corev1.PodSpec) {
@@ -25,7 +26,7 @@ func requireLabel(key string, operator corev1.NodeSelectorOperator, values ...st
 }
 
 func TestPodCarriesTheTemplateAndIsLeftToTheScheduler(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	node := s.AddNode()
 	watch := s.Record(agent)
 	ds := s.Create(s.DaemonSet(agent).Pod(requireLabel(corev1.LabelOSStable, corev1.NodeSelectorOpExists)).With(func(ds *appsv1.DaemonSet) {
@@ -35,31 +36,31 @@ func TestPodCarriesTheTemplateAndIsLeftToTheScheduler(t *testing.T) {
 	s.WaitRolledOut(agent)
 
 	created := watch.Events()[0].Pod
-	expect(t, "metadata", metav1.ObjectMeta{
+	scenario.Expect(t, "metadata", metav1.ObjectMeta{
 		GenerateName: agent + "-",
 		Namespace:    s.Namespace,
 		Labels: map[string]string{
-			build.AppLabel: agent, hashLabel: s.Revisions(agent)[0].Labels[hashLabel], "pod-template-generation": "1",
+			build.AppLabel: agent, scenario.HashLabel: s.Revisions(agent)[0].Labels[scenario.HashLabel], "pod-template-generation": "1",
 		},
 		Annotations:     map[string]string{"note": "kept"},
 		Finalizers:      []string{finalizer},
 		OwnerReferences: ownedBy(ds),
 	}, created.ObjectMeta, setByServer)
-	expect(t, "nodeName at creation", "", created.Spec.NodeName)
-	expect(t, "required affinity", []corev1.NodeSelectorTerm{{
+	scenario.Expect(t, "nodeName at creation", "", created.Spec.NodeName)
+	scenario.Expect(t, "required affinity", []corev1.NodeSelectorTerm{{
 		MatchFields: []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}},
 	}}, created.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms)
 }
 
 func TestPodsAreNamedAfterTheirNodeUnlikeStock(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	node := s.AddNode()
-	install(s, s.DaemonSet(agent))
+	s.Install(s.DaemonSet(agent))
 	first := s.Pods(agent)[0].Name
 	s.DeletePod(first)
 	s.Eventually("a successor", func() error {
 		pods := s.Pods(agent)
-		return differ(true, len(pods) == 1 && pods[0].Name != first)
+		return scenario.Diff(true, len(pods) == 1 && pods[0].Name != first)
 	})
 	for _, name := range []string{first, s.Pods(agent)[0].Name} {
 		if !strings.HasPrefix(name, agent+"-"+node+"-") {
@@ -69,13 +70,13 @@ func TestPodsAreNamedAfterTheirNodeUnlikeStock(t *testing.T) {
 }
 
 func TestTemplateNodeNameNarrowsAndIsPassedThrough(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	nodes := s.AddNodes(3)
 	watch := s.Record(agent)
 	s.Create(s.DaemonSet(agent).Pod(func(spec *corev1.PodSpec) { spec.NodeName = nodes[1] }))
-	waitCounts(t, s, settled(1, 0))
-	expect(t, "writes", writes{Creates: 1}, writesOf(watch))
-	expect(t, "nodeName at creation", nodes[1], watch.Events()[0].Pod.Spec.NodeName)
+	s.WaitCounts(scenario.Settled(1, 0))
+	scenario.Expect(t, "writes", scenario.Writes{Creates: 1}, scenario.WritesOf(watch))
+	scenario.Expect(t, "nodeName at creation", nodes[1], watch.Events()[0].Pod.Spec.NodeName)
 }
 
 func TestTolerationsAreAddedAndOverwriteEqualOnes(t *testing.T) {
@@ -90,7 +91,7 @@ func TestTolerationsAreAddedAndOverwriteEqualOnes(t *testing.T) {
 	brief := always[0]
 	brief.TolerationSeconds = ptr.To[int64](5)
 
-	s := sandbox(t)
+	s := newScenario(t)
 	s.AddNode()
 	s.Create(s.DaemonSet("plain").Pod(func(spec *corev1.PodSpec) { spec.Tolerations = []corev1.Toleration{brief} }))
 	s.Create(s.DaemonSet("host").HostNetwork())
@@ -99,6 +100,6 @@ func TestTolerationsAreAddedAndOverwriteEqualOnes(t *testing.T) {
 		"host":  append(slices.Clone(always), exists("network-unavailable", corev1.TaintEffectNoSchedule)),
 	} {
 		s.WaitRolledOut(name)
-		expect(t, name, want, s.Pods(name)[0].Spec.Tolerations, cmpopts.SortSlices(func(a, b corev1.Toleration) bool { return a.Key < b.Key }))
+		scenario.Expect(t, name, want, s.Pods(name)[0].Spec.Tolerations, cmpopts.SortSlices(func(a, b corev1.Toleration) bool { return a.Key < b.Key }))
 	}
 }

@@ -11,15 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
-	"github.com/baton-k8s/baton/test/cluster"
 	"github.com/baton-k8s/baton/test/cluster/build"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 const changeCause = "kubernetes.io/change-cause"
 
 // waitHistory waits for revisions, each written as its number and image.
-func waitHistory(t *testing.T, s *cluster.Sandbox, want ...string) {
-	t.Helper()
+func waitHistory(s *scenario.Scenario, want ...string) {
+	s.T.Helper()
 	s.Eventually("the history", func() error {
 		var got []string
 		for _, revision := range s.Revisions(agent) {
@@ -27,44 +27,44 @@ func waitHistory(t *testing.T, s *cluster.Sandbox, want ...string) {
 			s.Must(json.Unmarshal(revision.Data.Raw, &patch))
 			got = append(got, fmt.Sprint(revision.Revision, " ", patch.Spec.Template.Spec.Containers[0].Image))
 		}
-		return differ(want, got)
+		return scenario.Diff(want, got)
 	})
 }
 
 func TestRollbackRenumbersTheOldRevision(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	s.AddNode()
-	install(s, s.DaemonSet(agent))
+	s.Install(s.DaemonSet(agent))
 	first := s.Revisions(agent)[0]
-	expect(t, "name", agent+"-"+first.Labels[hashLabel], first.Name)
+	scenario.Expect(t, "name", agent+"-"+first.Labels[scenario.HashLabel], first.Name)
 
-	rollTo(s, "agent:v2")
-	rollTo(s, "agent:v1")
-	waitHistory(t, s, "2 agent:v2", "3 agent:v1")
-	expect(t, "the object", first.UID, s.Revisions(agent)[1].UID)
+	s.RollTo("agent:v2")
+	s.RollTo("agent:v1")
+	waitHistory(s, "2 agent:v2", "3 agent:v1")
+	scenario.Expect(t, "the object", first.UID, s.Revisions(agent)[1].UID)
 	labels := s.Pods(agent)[0].Labels
-	expect(t, "hash and generation", []string{first.Labels[hashLabel], "3"}, []string{labels[hashLabel], labels["pod-template-generation"]})
+	scenario.Expect(t, "hash and generation", []string{first.Labels[scenario.HashLabel], "3"}, []string{labels[scenario.HashLabel], labels["pod-template-generation"]})
 }
 
 func TestHistoryKeepsTheLimitAndRevisionsInUse(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	s.AddNode()
-	install(s, s.DaemonSet(agent).With(func(ds *appsv1.DaemonSet) { ds.Spec.RevisionHistoryLimit = ptr.To[int32](1) }))
-	rollTo(s, "agent:v2")
-	rollTo(s, "agent:v3")
-	waitHistory(t, s, "2 agent:v2", "3 agent:v3")
+	s.Install(s.DaemonSet(agent).With(func(ds *appsv1.DaemonSet) { ds.Spec.RevisionHistoryLimit = ptr.To[int32](1) }))
+	s.RollTo("agent:v2")
+	s.RollTo("agent:v3")
+	waitHistory(s, "2 agent:v2", "3 agent:v3")
 
 	for _, image := range []string{"agent:v4", "agent:v5"} {
-		s.Update(agent, func(ds *build.DaemonSetBuilder) { ds.OnDelete().Image(image) })
-		waitCounts(t, s, counts{Desired: 1, Current: 1, Ready: 1, Available: 1})
+		s.Edit(func(ds *build.DaemonSetBuilder) { ds.OnDelete().Image(image) })
+		s.WaitCounts(scenario.Counts{Desired: 1, Current: 1, Ready: 1, Available: 1})
 	}
-	waitHistory(t, s, "3 agent:v3", "5 agent:v5")
+	waitHistory(s, "3 agent:v3", "5 agent:v5")
 }
 
 func TestRevisionNameClashRaisesTheCollisionCount(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	s.AddNode()
-	install(s, s.DaemonSet(agent))
+	s.Install(s.DaemonSet(agent))
 	taken := s.Revisions(agent)[0].Name
 	s.Delete(agent, metav1.DeletePropagationBackground)
 	s.Eventually("the name to be free", func() error {
@@ -74,26 +74,27 @@ func TestRevisionNameClashRaisesTheCollisionCount(t *testing.T) {
 		}, metav1.CreateOptions{})
 		return err
 	})
-	waitPodsOn(t, s)
+	s.WaitPodsOn()
 
-	install(s, s.DaemonSet(agent))
-	expect(t, "collisionCount", ptr.To[int32](1), s.Get(agent).Status.CollisionCount)
-	waitHistory(t, s, "1 agent:v1")
+	s.Install(s.DaemonSet(agent))
+	scenario.Expect(t, "collisionCount", ptr.To[int32](1), s.Get(agent).Status.CollisionCount)
+	waitHistory(s, "1 agent:v1")
 }
 
 func TestPodWithAnUnknownHashIsCurrentByItsGeneration(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	s.AddNode()
-	watch := install(s, s.DaemonSet(agent))
+	s.Install(s.DaemonSet(agent))
+	watch := s.Record(agent)
 	pod := s.Pods(agent)[0].Name
-	patchPod(t, s, pod, `{"metadata":{"labels":{"controller-revision-hash":"unknown"}}}`)
-	expectWrites(t, s, watch, writes{})
-	patchPod(t, s, pod, `{"metadata":{"labels":{"pod-template-generation":"0"}}}`)
-	expectWrites(t, s, watch, writes{Creates: 1, Deletes: 1})
+	s.PatchPod(pod, `{"metadata":{"labels":{"controller-revision-hash":"unknown"}}}`)
+	s.WaitWrites(watch, scenario.Writes{})
+	s.PatchPod(pod, `{"metadata":{"labels":{"pod-template-generation":"0"}}}`)
+	s.WaitWrites(watch, scenario.Writes{Creates: 1, Deletes: 1})
 }
 
 func TestKubectlRollout(t *testing.T) {
-	s := sandbox(t)
+	s := newScenario(t)
 	s.AddNodes(3)
 	rollout := func(args ...string) string {
 		return s.Kubectl(append(append([]string{"rollout"}, args...), "daemonset/"+agent)...)
@@ -105,19 +106,19 @@ func TestKubectlRollout(t *testing.T) {
 		}
 		serving := 0
 		for _, pod := range s.Pods(agent) {
-			if pod.DeletionTimestamp == nil && pod.Spec.Containers[0].Image == image {
+			if pod.DeletionTimestamp == nil && scenario.ImageOf(pod) == image {
 				serving++
 			}
 		}
-		expect(t, "pods of "+image+" when rollout status returned", 3, serving)
+		scenario.Expect(t, "pods of "+image+" when rollout status returned", 3, serving)
 	}
 
 	s.Create(s.DaemonSet(agent).MaxSurge("1").Annotate(changeCause, "first"))
 	expectRolledOut("agent:v1")
-	s.Update(agent, func(ds *build.DaemonSetBuilder) { ds.Image("agent:v2").Annotate(changeCause, "second") })
+	s.Edit(func(ds *build.DaemonSetBuilder) { ds.Image("agent:v2").Annotate(changeCause, "second") })
 	expectRolledOut("agent:v2")
 
-	expect(t, "history", strings.Fields("daemonset.apps/agent REVISION CHANGE-CAUSE 1 first 2 second"), strings.Fields(rollout("history")))
+	scenario.Expect(t, "history", strings.Fields("daemonset.apps/agent REVISION CHANGE-CAUSE 1 first 2 second"), strings.Fields(rollout("history")))
 	if out := rollout("history", "--revision=1"); !strings.Contains(out, "agent:v1") {
 		t.Errorf("revision 1 is shown as %q", out)
 	}
@@ -127,13 +128,13 @@ func TestKubectlRollout(t *testing.T) {
 	}
 	rollout("undo")
 	expectRolledOut("agent:v1")
-	waitHistory(t, s, "2 agent:v2", "3 agent:v1")
+	waitHistory(s, "2 agent:v2", "3 agent:v1")
 
 	s.WaitRolledOut(agent)
 	watch := s.Record(agent)
 	rollout("restart")
 	expectRolledOut("agent:v1")
 	s.WaitRolledOut(agent)
-	expect(t, "writes of a restart", writes{Creates: 3, Deletes: 3}, writesOf(watch))
-	expect(t, "uncovered nodes", nil, watch.Figures().Uncovered)
+	scenario.Expect(t, "writes of a restart", scenario.Writes{Creates: 3, Deletes: 3}, scenario.WritesOf(watch))
+	scenario.Expect(t, "uncovered nodes", nil, watch.Figures().Uncovered)
 }

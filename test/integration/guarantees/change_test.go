@@ -8,35 +8,28 @@ import (
 
 	"github.com/baton-k8s/baton/internal/daemonpod"
 	"github.com/baton-k8s/baton/staging/wellknown"
-	"github.com/baton-k8s/baton/test/cluster/kubelet"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
-// heal makes every pod on the nodes Ready, whatever its template says.
-func (s *scene) heal(nodes ...string) {
-	for _, node := range nodes {
-		s.Kubelets.SetNode(node, kubelet.Behavior{Fault: kubelet.Healthy})
-	}
-}
-
 func TestSettingAtMostOneRestartsNothingAndWaitsForOtherNames(t *testing.T) {
-	s := newScene(t, 2)
-	s.install(s.agent().Behave(neverStops))
-	equal(s, "the condition without a policy", conditionOf(s.Get(agent).Status, wellknown.ConditionPodPolicyEnforced), appsv1.DaemonSetCondition{})
-	s.standsStill(func() {
-		s.edit(func(ds *builder) { ds.Policy(wellknown.AtMostOne) })
-		waitCondition(s, wellknown.ConditionPodPolicyEnforced, true, wellknown.ReasonEnforced)
+	s := scenario.Parallel(t, shared, 2)
+	s.Install(s.Agent().Behave(scenario.NeverStops))
+	scenario.Expect(s.T, "the condition without a policy", appsv1.DaemonSetCondition{}, scenario.ConditionOf(s.Get(agent).Status, wellknown.ConditionPodPolicyEnforced))
+	s.StandsStill(func() {
+		s.Edit(func(ds *builder) { ds.Policy(wellknown.AtMostOne) })
+		s.WaitConditionReason(wellknown.ConditionPodPolicyEnforced, true, wellknown.ReasonEnforced)
 	})
 
-	old := s.podOn(s.nodes[0])
-	s.remove(old)
-	s.waitStop(census{"v1": 1, "v1:stopping": 1})
-	s.letStop(s.nodes[0])
-	equal(s, "the successor's name", s.waitSuccessor(old).Name, daemonpod.FixedName(agent, s.nodes[0]))
-	s.checkPromise(wellknown.AtMostOne)
+	old := s.PodOn(s.Nodes[0])
+	s.Remove(old)
+	s.WaitStill(scenario.Census{"v1": 1, "v1:stopping": 1})
+	s.LetStop(s.Nodes[0])
+	scenario.Expect(s.T, "the successor's name", daemonpod.FixedName(agent, s.Nodes[0]), s.WaitSuccessor(old).Name)
+	s.ExpectPolicyKept(wellknown.AtMostOne)
 
-	s.annotate(wellknown.AnnotationPodPolicy, "")
+	s.Annotate(wellknown.AnnotationPodPolicy, "")
 	s.WaitStatus(agent, "PodPolicyEnforced to go with the policy", func(status appsv1.DaemonSetStatus) bool {
-		return conditionOf(status, wellknown.ConditionPodPolicyEnforced).Type == ""
+		return scenario.ConditionOf(status, wellknown.ConditionPodPolicyEnforced).Type == ""
 	})
 }
 
@@ -49,110 +42,110 @@ func TestEndOfSurgeInMidUpdateKeepsTheServingPod(t *testing.T) {
 		"OnDelete":       func(ds *builder) { ds.OnDelete() },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, 3)
-			s.install(s.agent().MaxSurge("2"))
-			s.release(v2, neverReady)
-			s.waitCensus(census{"v1": 1, "v1 v2:unready": 2})
-			s.edit(func(ds *builder) { change(ds.Annotate(wellknown.AnnotationPaused, "true")) })
-			s.waitStop(census{"v1": 3})
-			equal(s, "uncovered nodes", s.watch.Figures().Uncovered, nil)
+			s := scenario.Parallel(t, shared, 3)
+			s.Install(s.Agent().MaxSurge("2"))
+			s.Release(v2, scenario.NeverReady)
+			s.WaitCensus(scenario.Census{"v1": 1, "v1 v2:unready": 2})
+			s.Edit(func(ds *builder) { change(ds.Annotate(wellknown.AnnotationPaused, "true")) })
+			s.WaitStill(scenario.Census{"v1": 3})
+			scenario.Expect(s.T, "uncovered nodes", nil, s.Watch.Figures().Uncovered)
 
-			s.heal(s.nodes...)
-			s.edit(func(ds *builder) { ds.MaxUnavailable("1").Annotate(wellknown.AnnotationPaused, "") })
-			s.waitFinished(v2)
-			equal(s, "most nodes unavailable", s.watch.Figures().MostUnavailable, 1)
+			s.Heal(s.Nodes...)
+			s.Edit(func(ds *builder) { ds.MaxUnavailable("1").Annotate(wellknown.AnnotationPaused, "") })
+			s.WaitFinished(v2)
+			scenario.Expect(s.T, "most nodes unavailable", 1, s.Watch.Figures().MostUnavailable)
 		})
 	}
 }
 
 func TestAtMostOneInMidSurgeKeepsTheTargetOnATieAndSaysWhenItHolds(t *testing.T) {
-	s := newScene(t, 2)
-	s.install(s.agent().MaxSurge("2").Behave(neverStops))
-	s.edit(func(ds *builder) { ds.Image(v2).MinReadySeconds(3600) })
-	s.waitCensus(census{"v1 v2": 2})
+	s := scenario.Parallel(t, shared, 2)
+	s.Install(s.Agent().MaxSurge("2").Behave(scenario.NeverStops))
+	s.Edit(func(ds *builder) { ds.Image(v2).MinReadySeconds(3600) })
+	s.WaitCensus(scenario.Census{"v1 v2": 2})
 
-	s.edit(func(ds *builder) { ds.Policy(wellknown.AtMostOne).MaxUnavailable("1") })
-	s.waitCensus(census{"v1:stopping v2": 2})
-	waitCondition(s, wellknown.ConditionPodPolicyEnforced, false, wellknown.ReasonDuplicatePods, "2 nodes")
-	s.letStop(s.nodes...)
-	waitCondition(s, wellknown.ConditionPodPolicyEnforced, true, wellknown.ReasonEnforced)
-	s.waitCensus(census{"v2": 2})
-	equal(s, "uncovered nodes", s.watch.Figures().Uncovered, nil)
+	s.Edit(func(ds *builder) { ds.Policy(wellknown.AtMostOne).MaxUnavailable("1") })
+	s.WaitCensus(scenario.Census{"v1:stopping v2": 2})
+	s.WaitConditionReason(wellknown.ConditionPodPolicyEnforced, false, wellknown.ReasonDuplicatePods, "2 nodes")
+	s.LetStop(s.Nodes...)
+	s.WaitConditionReason(wellknown.ConditionPodPolicyEnforced, true, wellknown.ReasonEnforced)
+	s.WaitCensus(scenario.Census{"v2": 2})
+	scenario.Expect(s.T, "uncovered nodes", nil, s.Watch.Figures().Uncovered)
 }
 
 func TestAtLeastOneInMidUpdateTakesNoFurtherServingPod(t *testing.T) {
 	t.Parallel()
 	for _, before := range []wellknown.PodPolicy{wellknown.AtMostOne, wellknown.BestEffort} {
 		t.Run("from "+string(before), func(t *testing.T) {
-			s := newScene(t, 3)
-			s.install(s.agent().Policy(before).Behave(neverStops))
-			s.release(v2, healthy)
-			first := s.waitCensus(census{"v1": 2, "v1:stopping": 1})["v1:stopping"]
-			from := len(s.watch.Events())
+			s := scenario.Parallel(t, shared, 3)
+			s.Install(s.Agent().Policy(before).Behave(scenario.NeverStops))
+			s.Release(v2, scenario.Normal)
+			first := s.WaitCensus(scenario.Census{"v1": 2, "v1:stopping": 1})["v1:stopping"]
+			from := len(s.Watch.Events())
 
-			s.edit(func(ds *builder) { ds.Policy(wellknown.AtLeastOne) })
-			s.waitCensus(census{"v1:stopping v2": 3})
-			s.checkHandOvers(from, handOver)
-			equal(s, "uncovered nodes", s.watch.Figures().Uncovered, first)
-			s.checkWidth(wellknown.AtLeastOne, 1)
+			s.Edit(func(ds *builder) { ds.Policy(wellknown.AtLeastOne) })
+			s.WaitCensus(scenario.Census{"v1:stopping v2": 3})
+			s.ExpectHandOvers(from, scenario.HandOver)
+			scenario.Expect(s.T, "uncovered nodes", first, s.Watch.Figures().Uncovered)
+			s.ExpectBudgetKept(wellknown.AtLeastOne, 1)
 		})
 	}
 }
 
 func TestAtLeastOneInMidFallbackIsRefusedAndTakesNoFurtherPod(t *testing.T) {
-	s := newScene(t, 3)
-	s.install(withFallback(s.agent(), "1", "1").HostPort(9100).Behave(neverStops))
-	s.release(v2, healthy)
-	s.waitCensus(census{"v1": 2, "v1:stopping v2:unready": 1})
-	s.edit(func(ds *builder) { ds.Policy(wellknown.AtLeastOne) })
-	waitCondition(s, wellknown.ConditionPodPolicyEnforced, false, wellknown.ReasonInvalidSettings, wellknown.AnnotationMaxUnavailable)
-	s.letStop(s.nodes...)
-	s.waitStop(census{"v1": 2, "v2": 1})
+	s := scenario.Parallel(t, shared, 3)
+	s.Install(withFallback(s.Agent(), "1", "1").HostPort(9100).Behave(scenario.NeverStops))
+	s.Release(v2, scenario.Normal)
+	s.WaitCensus(scenario.Census{"v1": 2, "v1:stopping v2:unready": 1})
+	s.Edit(func(ds *builder) { ds.Policy(wellknown.AtLeastOne) })
+	s.WaitConditionReason(wellknown.ConditionPodPolicyEnforced, false, wellknown.ReasonInvalidSettings, wellknown.AnnotationMaxUnavailable)
+	s.LetStop(s.Nodes...)
+	s.WaitStill(scenario.Census{"v1": 2, "v2": 1})
 }
 
 func TestAtLeastOneSurvivesAChangeOfStrategyInMidUpdate(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
 		change func(*builder)
-		want   census
+		want   scenario.Census
 	}{
-		"to maxUnavailable": {func(ds *builder) { ds.MaxUnavailable("1") }, census{"v2": 3}},
-		"to OnDelete":       {func(ds *builder) { ds.OnDelete() }, census{"v1": 1, "v2": 2}},
+		"to maxUnavailable": {func(ds *builder) { ds.MaxUnavailable("1") }, scenario.Census{"v2": 3}},
+		"to OnDelete":       {func(ds *builder) { ds.OnDelete() }, scenario.Census{"v1": 1, "v2": 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, 3)
-			s.install(s.agent().Policy(wellknown.AtLeastOne).MaxSurge("2"))
-			s.release(v2, neverReady)
-			s.waitCensus(census{"v1": 1, "v1 v2:unready": 2})
-			s.edit(tc.change)
+			s := scenario.Parallel(t, shared, 3)
+			s.Install(s.Agent().Policy(wellknown.AtLeastOne).MaxSurge("2"))
+			s.Release(v2, scenario.NeverReady)
+			s.WaitCensus(scenario.Census{"v1": 1, "v1 v2:unready": 2})
+			s.Edit(tc.change)
 			s.WaitStatus(agent, "the change to be seen", func(appsv1.DaemonSetStatus) bool { return true })
-			s.heal(s.nodes...)
-			s.waitStop(tc.want)
-			s.checkPromise(wellknown.AtLeastOne)
-			s.checkWidth(wellknown.AtLeastOne, 2)
+			s.Heal(s.Nodes...)
+			s.WaitStill(tc.want)
+			s.ExpectPolicyKept(wellknown.AtLeastOne)
+			s.ExpectBudgetKept(wellknown.AtLeastOne, 2)
 		})
 	}
 }
 
 func TestSwitchToSurgeInMidUpdateDoesNotFreeABadReleasesSlot(t *testing.T) {
-	s := newScene(t, 3)
-	s.install(s.agent())
-	s.release(v2, neverReady)
-	s.waitCensus(census{"v1": 2, "v2:unready": 1})
-	s.standsStill(func() { s.edit(func(ds *builder) { ds.MaxSurge("1") }) })
-	s.heal(s.nodes...)
-	s.waitFinished(v2)
-	equal(s, "number of uncovered nodes", len(s.watch.Figures().Uncovered), 1)
+	s := scenario.Parallel(t, shared, 3)
+	s.Install(s.Agent())
+	s.Release(v2, scenario.NeverReady)
+	s.WaitCensus(scenario.Census{"v1": 2, "v2:unready": 1})
+	s.StandsStill(func() { s.Edit(func(ds *builder) { ds.MaxSurge("1") }) })
+	s.Heal(s.Nodes...)
+	s.WaitFinished(v2)
+	scenario.Expect(s.T, "number of uncovered nodes", 1, len(s.Watch.Figures().Uncovered))
 }
 
 func TestAtMostOneGivesAnOlderPodWithoutAGracePeriodTimeToStop(t *testing.T) {
-	s := newScene(t, 1)
+	s := scenario.Parallel(t, shared, 1)
 	grace := func(ds *builder, seconds int64) *builder {
 		return ds.Pod(func(spec *corev1.PodSpec) { spec.TerminationGracePeriodSeconds = &seconds })
 	}
-	s.install(grace(s.agent(), 0).Behave(neverStops))
-	s.edit(func(ds *builder) { grace(ds, 3600).Policy(wellknown.AtMostOne).Image(v2) })
-	s.waitStop(census{"v1:stopping": 1})
-	s.letStop(s.nodes...)
-	s.waitFinished(v2)
+	s.Install(grace(s.Agent(), 0).Behave(scenario.NeverStops))
+	s.Edit(func(ds *builder) { grace(ds, 3600).Policy(wellknown.AtMostOne).Image(v2) })
+	s.WaitStill(scenario.Census{"v1:stopping": 1})
+	s.LetStop(s.Nodes...)
+	s.WaitFinished(v2)
 }

@@ -1,7 +1,6 @@
 package guarantees
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -12,34 +11,31 @@ import (
 	"github.com/baton-k8s/baton/staging/wellknown"
 	"github.com/baton-k8s/baton/test/cluster/build"
 	"github.com/baton-k8s/baton/test/cluster/kubelet"
-	"github.com/baton-k8s/baton/test/cluster/podwatch"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
+
+// unplaceable outlasts the time that the scheduler gets to place a surge pod.
+const unplaceable = 7 * time.Second
 
 func withFallback(ds *builder, surge, unavailable string) *builder {
 	return ds.MaxSurge(surge).Annotate(wellknown.AnnotationMaxUnavailable, unavailable)
 }
 
-func (s *scene) resize(cpu string, nodes ...string) {
-	s.t.Helper()
+func resize(s *scenario.Scenario, cpu string, nodes ...string) {
+	s.T.Helper()
 	for _, node := range nodes {
 		s.UpdateNode(node, func(n *build.NodeBuilder) { n.Capacity(corev1.ResourceCPU, cpu) })
 	}
 }
 
-// waitServing waits until the nodes serve with an image, whatever else they have.
-func (s *scene) waitServing(image string, nodes ...string) {
-	s.t.Helper()
-	s.Eventually("nodes to serve with "+image, func() error {
-		pods := s.Pods(agent)
-		for _, node := range nodes {
-			if !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-				return pod.Spec.NodeName == node && pod.Spec.Containers[0].Image == image && podwatch.Serving(pod)
-			}) {
-				return fmt.Errorf("node %s does not", node)
-			}
-		}
-		return nil
-	})
+// createStranger creates a pod that has nothing to do with the DaemonSet.
+func createStranger(s *scenario.Scenario, name, node string, change func(*builder)) {
+	s.T.Helper()
+	template := s.DaemonSet("stranger")
+	change(template)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: template.Object().Spec.Template.Spec}
+	pod.Spec.NodeName = node
+	s.CreatePod(pod)
 }
 
 func TestFallbackClearsAnOldPodThatIsInTheWay(t *testing.T) {
@@ -62,66 +58,66 @@ func TestFallbackClearsAnOldPodThatIsInTheWay(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, 3)
-			ds := withFallback(s.agent(), "3", "1").Behave(slowToStop)
+			s := scenario.Parallel(t, shared, 3)
+			ds := withFallback(s.Agent(), "3", "1").Behave(scenario.SlowToStop)
 			obstacle(ds)
-			s.install(ds)
-			s.release(v2, healthy)
-			s.waitFinished(v2)
+			s.Install(ds)
+			s.Release(v2, scenario.Normal)
+			s.WaitFinished(v2)
 			s.WaitEvent(agent, string(wellknown.EventSurgeFallback))
-			equal(s, "most nodes unavailable", s.watch.Figures().MostUnavailable, 1)
+			scenario.Expect(s.T, "most nodes unavailable", 1, s.Watch.Figures().MostUnavailable)
 		})
 	}
 }
 
 func TestNodesThatFitOnePodDoNotHoldUpTheOthers(t *testing.T) {
-	s := newScene(t, 10)
-	tight := []string{s.nodes[0], s.nodes[4]}
-	roomy := slices.DeleteFunc(slices.Clone(s.nodes), func(node string) bool { return slices.Contains(tight, node) })
-	s.resize("1500m", tight...)
-	s.install(s.agent().MaxSurge("1").CPU("1"))
-	s.release(v2, healthy)
-	s.waitServing(v2, roomy...)
-	s.waitBlocked("InsufficientResources", "2 nodes", tight[0], tight[1])
+	s := scenario.Parallel(t, shared, 10)
+	tight := []string{s.Nodes[0], s.Nodes[4]}
+	roomy := slices.DeleteFunc(slices.Clone(s.Nodes), func(node string) bool { return slices.Contains(tight, node) })
+	resize(s, "1500m", tight...)
+	s.Install(s.Agent().MaxSurge("1").CPU("1"))
+	s.Release(v2, scenario.Normal)
+	s.WaitServing(v2, roomy...)
+	s.WaitBlocked("InsufficientResources", "2 nodes", tight[0], tight[1])
 	s.WaitEvent(agent, string(wellknown.EventSurgeWithdrawn))
-	s.waitServing(v1, tight...)
-	equal(s, "uncovered nodes without a fallback budget", s.watch.Figures().Uncovered, nil)
+	s.WaitServing(v1, tight...)
+	scenario.Expect(s.T, "uncovered nodes without a fallback budget", nil, s.Watch.Figures().Uncovered)
 
-	s.annotate(wellknown.AnnotationMaxUnavailable, "10%")
-	s.waitFinished(v2)
-	s.waitUnblocked()
-	figures := s.watch.Figures()
-	equal(s, "uncovered nodes", figures.Uncovered, tight)
-	equal(s, "most nodes unavailable", figures.MostUnavailable, 1)
-	equal(s, "most nodes with two pods", figures.MostDoubled, 1)
+	s.Annotate(wellknown.AnnotationMaxUnavailable, "10%")
+	s.WaitFinished(v2)
+	s.WaitUnblocked()
+	figures := s.Watch.Figures()
+	scenario.Expect(s.T, "uncovered nodes", tight, figures.Uncovered)
+	scenario.Expect(s.T, "most nodes unavailable", 1, figures.MostUnavailable)
+	scenario.Expect(s.T, "most nodes with two pods", 1, figures.MostDoubled)
 }
 
 func TestFallbackIsSpentOnlyWhereASurgeCannotWork(t *testing.T) {
-	s := newScene(t, 4)
-	s.resize("1500m", s.nodes[1])
-	s.install(withFallback(s.agent(), "1", "100%").CPU("1"))
-	s.release(v2, healthy)
-	s.waitFinished(v2)
-	equal(s, "uncovered nodes", s.watch.Figures().Uncovered, s.nodes[1:2])
+	s := scenario.Parallel(t, shared, 4)
+	resize(s, "1500m", s.Nodes[1])
+	s.Install(withFallback(s.Agent(), "1", "100%").CPU("1"))
+	s.Release(v2, scenario.Normal)
+	s.WaitFinished(v2)
+	scenario.Expect(s.T, "uncovered nodes", s.Nodes[1:2], s.Watch.Figures().Uncovered)
 }
 
 func TestFailedFallbackKeepsItsSlot(t *testing.T) {
 	t.Parallel()
 	for _, fault := range []kubelet.Fault{kubelet.Unready, kubelet.Refused} {
 		t.Run(string(fault), func(t *testing.T) {
-			s := newScene(t, 3)
-			m := s.ownManager()
-			s.install(withFallback(s.agent(), "3", "1").HostPort(9100))
-			s.release(v2, kubelet.Behavior{Fault: fault})
-			s.waitCensus(census{"v1": 2, "v2:unready": 1})
-			m.restart(func() {})
+			s := scenario.Parallel(t, shared, 3)
+			m := s.StartOwnManager()
+			s.Install(withFallback(s.Agent(), "3", "1").HostPort(9100))
+			s.Release(v2, kubelet.Behavior{Fault: fault})
+			s.WaitCensus(scenario.Census{"v1": 2, "v2:unready": 1})
+			m.Restart()
 			time.Sleep(unplaceable)
-			equal(s, "number of uncovered nodes", len(s.watch.Figures().Uncovered), 1)
+			scenario.Expect(s.T, "number of uncovered nodes", 1, len(s.Watch.Figures().Uncovered))
 
-			s.release(v3, healthy)
-			s.waitFinished(v3)
+			s.Release(v3, scenario.Normal)
+			s.WaitFinished(v3)
 			// For the fix, the failed node was broken before its turn and holds no slot.
-			s.checkWidth(wellknown.BestEffort, 1+1)
+			s.ExpectBudgetKept(wellknown.BestEffort, 1+1)
 		})
 	}
 }
@@ -146,36 +142,36 @@ func TestOldPodStaysWhereRemovingItWouldNotHelp(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, 2)
-			s.stranger("stranger", s.nodes[0], tc.stranger)
-			ds := withFallback(s.agent(), "1", "1")
+			s := scenario.Parallel(t, shared, 2)
+			createStranger(s, "stranger", s.Nodes[0], tc.stranger)
+			ds := withFallback(s.Agent(), "1", "1")
 			tc.both(ds)
-			s.install(ds)
-			s.edit(func(ds *builder) { tc.next(ds.Image(v2)) })
-			s.waitNode(s.nodes[1], "v2")
-			s.waitBlocked(tc.cause, s.nodes[0])
-			time.Sleep(quiet)
-			equal(s, "the node was uncovered", slices.Contains(s.watch.Figures().Uncovered, s.nodes[0]), false)
+			s.Install(ds)
+			s.Edit(func(ds *builder) { tc.next(ds.Image(v2)) })
+			s.WaitNode(s.Nodes[1], "v2")
+			s.WaitBlocked(tc.cause, s.Nodes[0])
+			time.Sleep(scenario.Quiet)
+			scenario.Expect(s.T, "the node was uncovered", false, slices.Contains(s.Watch.Figures().Uncovered, s.Nodes[0]))
 
 			s.DeletePod("stranger")
-			s.waitFinished(v2)
-			s.waitUnblocked()
+			s.WaitFinished(v2)
+			s.WaitUnblocked()
 		})
 	}
 }
 
 func TestSurgePodThatTheKubeletRefusesGivesUpItsSlot(t *testing.T) {
-	s := newScene(t, 3)
-	s.install(s.agent().Policy(wellknown.AtLeastOne).MaxSurge("1"))
-	refusing := s.nodes[0]
-	s.Kubelets.SetPod(s.podOn(refusing), kubelet.Behavior{Fault: kubelet.Healthy})
+	s := scenario.Parallel(t, shared, 3)
+	s.Install(s.Agent().Policy(wellknown.AtLeastOne).MaxSurge("1"))
+	refusing := s.Nodes[0]
+	s.Kubelets.SetPod(s.PodOn(refusing), scenario.Healthy)
 	s.Kubelets.SetNode(refusing, kubelet.Behavior{Fault: kubelet.Refused})
-	s.release(v2, healthy)
-	s.waitServing(v2, s.nodes[1:]...)
-	s.waitBlocked("InsufficientResources", refusing)
+	s.Release(v2, scenario.Normal)
+	s.WaitServing(v2, s.Nodes[1:]...)
+	s.WaitBlocked("InsufficientResources", refusing)
 
-	s.heal(refusing)
-	s.waitFinished(v2)
-	s.checkPromise(wellknown.AtLeastOne)
-	s.checkWidth(wellknown.AtLeastOne, 1)
+	s.Heal(refusing)
+	s.WaitFinished(v2)
+	s.ExpectPolicyKept(wellknown.AtLeastOne)
+	s.ExpectBudgetKept(wellknown.AtLeastOne, 1)
 }

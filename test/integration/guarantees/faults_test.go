@@ -17,6 +17,7 @@ import (
 	"github.com/baton-k8s/baton/test/cluster"
 	"github.com/baton-k8s/baton/test/cluster/faultproxy"
 	"github.com/baton-k8s/baton/test/cluster/kubelet"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 var writes = []string{"create", "delete", "patch", "update"}
@@ -29,28 +30,13 @@ func podCreates(fault faultproxy.Fault) faultproxy.Rule {
 	return faultproxy.Rule{Verbs: []string{"create"}, Resource: "pods", Fault: fault}
 }
 
-func (s *scene) waitAtLeast(what string, want int, count func() int) {
-	s.t.Helper()
-	s.Eventually(fmt.Sprintf("%d %s", want, what), func() error {
-		if got := count(); got < want {
-			return fmt.Errorf("there were %d", got)
-		}
-		return nil
-	})
-}
-
-func (s *scene) waitCreates(want int) {
-	s.t.Helper()
-	s.waitAtLeast("pods to be created", want, func() int { return s.watch.Figures().Creates })
-}
-
 // twoManagers starts managers that both act, each on a late picture of the pods,
 // and returns once both run the DaemonSet, which has no nodes yet.
-func (s *scene) twoManagers(ds func() *builder, second ...faultproxy.Rule) (creates [2]*faultproxy.Injection) {
-	s.t.Helper()
+func twoManagers(s *scenario.Scenario, ds func() *builder, second ...faultproxy.Rule) (creates [2]*faultproxy.Injection) {
+	s.T.Helper()
 	var watches [2]*faultproxy.Injection
 	for i, rules := range [][]faultproxy.Rule{nil, second} {
-		m := s.ownManager(rules...)
+		m := s.StartOwnManager(rules...)
 		watches[i] = m.Inject(late("pods", time.Second))
 		// Without this, one manager's fresh read would mostly see the other's pod.
 		m.Inject(faultproxy.Rule{Verbs: []string{"list", "get", "patch"}, Resource: "pods", Fault: faultproxy.Lag(300 * time.Millisecond)})
@@ -58,7 +44,7 @@ func (s *scene) twoManagers(ds func() *builder, second ...faultproxy.Rule) (crea
 	}
 	s.Create(ds())
 	for _, watch := range watches {
-		s.waitAtLeast("pod watches", 1, watch.Hits)
+		s.WaitAtLeast("pod watches", 1, watch.Hits)
 	}
 	time.Sleep(2 * time.Second) // Lets the late first lists arrive.
 	return creates
@@ -67,51 +53,51 @@ func (s *scene) twoManagers(ds func() *builder, second ...faultproxy.Rule) (crea
 // This is the control for the next test: the same faults do double pods when
 // nothing is promised.
 func TestTwoManagersDoublePodsWithoutAPolicyAndThenAgree(t *testing.T) {
-	s := newScene(t, 0)
-	s.twoManagers(s.agent)
-	s.nodes = s.AddNodes(5)
-	s.waitAtLeast("pods on one node", 2, func() int { return s.watch.Figures().MostPods })
-	s.waitFinished(v1)
+	s := scenario.Parallel(t, shared, 0)
+	twoManagers(s, s.Agent)
+	s.AddNodes(5)
+	s.WaitAtLeast("pods on one node", 2, func() int { return s.Watch.Figures().MostPods })
+	s.WaitFinished(v1)
 }
 
 func TestTwoManagersWithLatePodWatches(t *testing.T) {
-	underEachPolicy(t, 0, func(s *scene, policy wellknown.PodPolicy) {
-		creates := s.twoManagers(func() *builder { return s.agent().Policy(policy).MaxUnavailable("50%").Behave(slowToStop) })
-		s.nodes = s.AddNodes(20)
-		s.waitFinished(v1)
-		s.release(v2, healthy)
-		s.waitFinished(v2)
+	underEachPolicy(t, 0, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+		creates := twoManagers(s, func() *builder { return s.Agent().Policy(policy).MaxUnavailable("50%").Behave(scenario.SlowToStop) })
+		s.AddNodes(20)
+		s.WaitFinished(v1)
+		s.Release(v2, scenario.Normal)
+		s.WaitFinished(v2)
 		if creates[0].Hits() == 0 || creates[1].Hits() == 0 {
-			s.t.Errorf("the managers sent %d and %d creates, so they did not race", creates[0].Hits(), creates[1].Hits())
+			s.T.Errorf("the managers sent %d and %d creates, so they did not race", creates[0].Hits(), creates[1].Hits())
 		}
 		if policy == wellknown.AtLeastOne {
-			equal(s, "uncovered nodes", s.watch.Figures().Uncovered, nil)
+			scenario.Expect(s.T, "uncovered nodes", nil, s.Watch.Figures().Uncovered)
 		}
 	})
 }
 
 // For a while each manager wants the pod that the other would remove.
 func TestTwoManagersThatDisagreeOnTheTemplate(t *testing.T) {
-	underEachPolicy(t, 0, func(s *scene, policy wellknown.PodPolicy) {
-		s.twoManagers(func() *builder { return s.agent().Policy(policy).MaxUnavailable("100%") }, late("daemonsets", 4*time.Second))
-		s.nodes = s.AddNodes(4)
-		s.waitFinished(v1)
-		before := s.watch.Figures().Creates
-		s.release(v2, healthy)
-		s.waitCreates(before + len(s.nodes))
-		s.release(v1, healthy)
+	underEachPolicy(t, 0, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+		twoManagers(s, func() *builder { return s.Agent().Policy(policy).MaxUnavailable("100%") }, late("daemonsets", 4*time.Second))
+		s.AddNodes(4)
+		s.WaitFinished(v1)
+		before := s.Watch.Figures().Creates
+		s.Release(v2, scenario.Normal)
+		s.WaitCreates(before + len(s.Nodes))
+		s.Release(v1, scenario.Normal)
 		time.Sleep(5 * time.Second) // Lets the late manager act on both edits.
-		s.release(v3, healthy)
-		s.waitFinished(v3)
+		s.Release(v3, scenario.Normal)
+		s.WaitFinished(v3)
 	})
 }
 
 func TestKilledManagerResumesAnUpdate(t *testing.T) {
-	underEachPolicy(t, 6, func(s *scene, policy wellknown.PodPolicy) {
-		m := s.ownManager()
-		s.install(s.agent().Policy(policy).MaxUnavailable("2").Behave(slowToStop))
-		m.process.Kill()
-		s.release(v2, kubelet.Behavior{Start: time.Second})
+	underEachPolicy(t, 6, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+		m := s.StartOwnManager()
+		s.Install(s.Agent().Policy(policy).MaxUnavailable("2").Behave(scenario.SlowToStop))
+		m.Kill()
+		s.Release(v2, kubelet.Behavior{Start: time.Second})
 		// Each kill falls between a write and its reply.
 		for _, verb := range []string{"create", "delete", "create"} {
 			var written atomic.Int32
@@ -119,20 +105,20 @@ func TestKilledManagerResumesAnUpdate(t *testing.T) {
 				written.Add(1)
 				return faultproxy.Hold(nil)(next)
 			})})
-			m.start()
+			m.Start()
 			s.Eventually("a manager to "+verb+" a pod", func() error {
 				if done, sent := int(written.Load()), unanswered.Hits(); done == 0 || done < sent {
 					return fmt.Errorf("%d of %d requests are carried out", done, sent)
 				}
 				return nil
 			})
-			m.process.Kill()
+			m.Kill()
 			unanswered.Lift()
 		}
-		m.start()
-		s.waitFinished(v2)
-		s.checkWidth(policy, 2)
-		equal(s, "pods created", s.watch.Figures().Creates, 12)
+		m.Start()
+		s.WaitFinished(v2)
+		s.ExpectBudgetKept(policy, 2)
+		scenario.Expect(s.T, "pods created", 12, s.Watch.Figures().Creates)
 	})
 }
 
@@ -162,20 +148,20 @@ func TestFailingRequestsCostNeitherPromiseNorBudgetNorAnExtraPod(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			underEachPolicy(t, 4, func(s *scene, policy wellknown.PodPolicy) {
-				m := s.ownManager()
+			underEachPolicy(t, 4, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+				m := s.StartOwnManager()
 				var injections []*faultproxy.Injection
 				for _, rule := range rules {
 					injections = append(injections, m.Inject(rule))
 				}
-				s.install(s.agent().Policy(policy).MaxUnavailable("2").Behave(slowToStop))
-				s.release(v2, healthy)
-				s.waitFinished(v2)
-				s.checkWidth(policy, 2)
-				equal(s, "pods created", s.watch.Figures().Creates, 8)
+				s.Install(s.Agent().Policy(policy).MaxUnavailable("2").Behave(scenario.SlowToStop))
+				s.Release(v2, scenario.Normal)
+				s.WaitFinished(v2)
+				s.ExpectBudgetKept(policy, 2)
+				scenario.Expect(s.T, "pods created", 8, s.Watch.Figures().Creates)
 				for i, injection := range injections {
 					if injection.Hits() == 0 {
-						s.t.Errorf("rule %d met no request", i)
+						s.T.Errorf("rule %d met no request", i)
 					}
 				}
 			})
@@ -185,19 +171,19 @@ func TestFailingRequestsCostNeitherPromiseNorBudgetNorAnExtraPod(t *testing.T) {
 
 // The watch shows the successor Ready for long enough, while it has in fact died.
 func TestAtLeastOneDoesNotTrustALateWatch(t *testing.T) {
-	s := newScene(t, 1)
-	m := s.ownManager(late("pods", 2*time.Second))
-	s.install(s.agent().Policy(wellknown.AtLeastOne))
-	old, died := s.podOn(s.nodes[0]), make(chan struct{})
+	s := scenario.Parallel(t, shared, 1)
+	m := s.StartOwnManager(late("pods", 2*time.Second))
+	s.Install(s.Agent().Policy(wellknown.AtLeastOne))
+	old, died := s.PodOn(s.Nodes[0]), make(chan struct{})
 	reads := m.Inject(faultproxy.Rule{Verbs: []string{"get", "list", "patch"}, Resource: "pods", Fault: faultproxy.Hold(died)})
-	s.release(v2, healthy)
-	s.waitAtLeast("fresh reads", 1, reads.Hits)
-	s.Kubelets.SetPod(old, kubelet.Behavior{Fault: kubelet.Healthy})
-	s.Kubelets.SetNode(s.nodes[0], kubelet.Behavior{Fault: kubelet.CrashLoop})
-	s.waitCensus(census{"v1 v2:unready": 1})
+	s.Release(v2, scenario.Normal)
+	s.WaitAtLeast("fresh reads", 1, reads.Hits)
+	s.Kubelets.SetPod(old, scenario.Healthy)
+	s.Kubelets.SetNode(s.Nodes[0], kubelet.Behavior{Fault: kubelet.CrashLoop})
+	s.WaitCensus(scenario.Census{"v1 v2:unready": 1})
 	close(died)
-	s.waitBlocked("CrashLoop")
-	equal(s, "pods deleted", s.watch.Figures().Deletes, 0)
+	s.WaitBlocked("CrashLoop")
+	scenario.Expect(s.T, "pods deleted", 0, s.Watch.Figures().Deletes)
 }
 
 func TestUpdateOutlivesTheAPIServer(t *testing.T) {
@@ -206,38 +192,38 @@ func TestUpdateOutlivesTheAPIServer(t *testing.T) {
 	if _, err := c.StartBaton(t.Context(), cluster.BatonOptions{}); err != nil {
 		t.Fatal(err)
 	}
-	scenes := map[wellknown.PodPolicy]*scene{}
+	scenarios := map[wellknown.PodPolicy]*scenario.Scenario{}
 	for _, policy := range policies {
-		s := sceneOn(t, c, 6)
-		s.install(s.agent().Policy(policy).MaxUnavailable("2").Behave(slowToStop))
-		scenes[policy] = s
+		s := scenario.New(t, c, 6)
+		s.Install(s.Agent().Policy(policy).MaxUnavailable("2").Behave(scenario.SlowToStop))
+		scenarios[policy] = s
 	}
-	for _, s := range scenes {
-		s.release(v2, kubelet.Behavior{Start: time.Second})
+	for _, s := range scenarios {
+		s.Release(v2, kubelet.Behavior{Start: time.Second})
 	}
-	for _, s := range scenes {
-		s.waitCreates(7)
+	for _, s := range scenarios {
+		s.WaitCreates(7)
 	}
 	if err := c.RestartAPIServer(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	for policy, s := range scenes {
-		s.waitFinished(v2)
-		s.checkPromise(policy)
-		s.checkWidth(policy, 2)
-		equal(s, "pods created", s.watch.Figures().Creates, 12)
+	for policy, s := range scenarios {
+		s.WaitFinished(v2)
+		s.ExpectPolicyKept(policy)
+		s.ExpectBudgetKept(policy, 2)
+		scenario.Expect(s.T, "pods created", 12, s.Watch.Figures().Creates)
 	}
 }
 
 // setQuota limits the number of pods, and waits until the limit is enforced.
-func (s *scene) setQuota(pods string) {
-	s.t.Helper()
+func setQuota(s *scenario.Scenario, pods string) {
+	s.T.Helper()
 	quotas := s.Client.CoreV1().ResourceQuotas(s.Namespace)
 	manifest := `{"apiVersion":"v1","kind":"ResourceQuota","metadata":{"name":"limit"},"spec":{"hard":{"pods":"` + pods + `"}}}`
-	_, err := quotas.Patch(s.t.Context(), "limit", types.ApplyPatchType, []byte(manifest), metav1.PatchOptions{FieldManager: "test"})
+	_, err := quotas.Patch(s.T.Context(), "limit", types.ApplyPatchType, []byte(manifest), metav1.PatchOptions{FieldManager: "test"})
 	s.Must(err)
 	s.Eventually("the quota to be in force", func() error {
-		quota, err := quotas.Get(s.t.Context(), "limit", metav1.GetOptions{})
+		quota, err := quotas.Get(s.T.Context(), "limit", metav1.GetOptions{})
 		if err == nil && !quota.Status.Hard[corev1.ResourcePods].Equal(resource.MustParse(pods)) {
 			return fmt.Errorf("its status is %+v", quota.Status)
 		}
@@ -246,51 +232,51 @@ func (s *scene) setQuota(pods string) {
 }
 
 func TestExhaustedQuotaStopsAnUpdateUntilItIsRaised(t *testing.T) {
-	underEachPolicy(t, 4, func(s *scene, policy wellknown.PodPolicy) {
-		m := s.ownManager()
-		s.install(s.agent().Policy(policy).MaxUnavailable("2"))
-		s.setQuota("1")
+	underEachPolicy(t, 4, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+		m := s.StartOwnManager()
+		s.Install(s.Agent().Policy(policy).MaxUnavailable("2"))
+		setQuota(s, "1")
 		creates, began := m.Inject(podCreates(faultproxy.Pass)), time.Now()
-		s.release(v2, healthy)
-		s.waitBlocked("RequestRejected", "exceeded quota")
+		s.Release(v2, scenario.Normal)
+		s.WaitBlocked("RequestRejected", "exceeded quota")
 		s.WaitEvent(agent, string(wellknown.EventFailedCreate))
 		if policy == wellknown.AtMostOne {
-			s.waitStop(census{"v1": 2, "": 2})
+			s.WaitStill(scenario.Census{"v1": 2, "": 2})
 		} else {
-			s.waitStop(census{"v1": 4})
+			s.WaitStill(scenario.Census{"v1": 4})
 		}
 		if sent, most := creates.Hits(), 10+int(time.Since(began).Seconds()); sent > most {
-			s.t.Errorf("%d creates were sent against the quota, want at most %d", sent, most)
+			s.T.Errorf("%d creates were sent against the quota, want at most %d", sent, most)
 		}
 
-		s.setQuota("100")
-		s.waitFinished(v2)
-		s.waitUnblocked()
-		s.checkWidth(policy, 2)
+		setQuota(s, "100")
+		s.WaitFinished(v2)
+		s.WaitUnblocked()
+		s.ExpectBudgetKept(policy, 2)
 	})
 }
 
 func TestNodesAreServedWhileARevisionCannotBeWritten(t *testing.T) {
-	underEachPolicy(t, 1, func(s *scene, policy wellknown.PodPolicy) {
-		m := s.ownManager()
-		s.install(s.agent().Policy(policy).MaxUnavailable("2"))
+	underEachPolicy(t, 1, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+		m := s.StartOwnManager()
+		s.Install(s.Agent().Policy(policy).MaxUnavailable("2"))
 		refusal := m.Inject(faultproxy.Rule{Verbs: []string{"create"}, Resource: "controllerrevisions", Fault: faultproxy.Refuse(http.StatusForbidden)})
-		s.release(v2, healthy)
+		s.Release(v2, scenario.Normal)
 		s.Eventually("the refusal to be reported", func() error {
-			if c := conditionOf(s.Get(agent).Status, wellknown.ConditionBlocked); c.Reason != string(wellknown.ReasonRevisionRefused) {
+			if c := scenario.ConditionOf(s.Get(agent).Status, wellknown.ConditionBlocked); c.Reason != string(wellknown.ReasonRevisionRefused) {
 				return fmt.Errorf("the condition is %+v", c)
 			}
 			return nil
 		})
-		s.Must(s.verdictIs(kstatus.InProgressStatus)())
-		old := s.podOn(s.nodes[0])
-		s.remove(old)
-		s.waitSuccessor(old)
-		s.join()
-		s.waitCensus(census{"v1": 2})
+		s.Must(s.VerdictIs(kstatus.InProgressStatus)())
+		old := s.PodOn(s.Nodes[0])
+		s.Remove(old)
+		s.WaitSuccessor(old)
+		s.AddNode()
+		s.WaitCensus(scenario.Census{"v1": 2})
 
 		refusal.Lift()
-		s.waitFinished(v2)
-		s.waitUnblocked()
+		s.WaitFinished(v2)
+		s.WaitUnblocked()
 	})
 }

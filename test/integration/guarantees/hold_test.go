@@ -13,85 +13,79 @@ import (
 	"github.com/baton-k8s/baton/staging/wellknown"
 	"github.com/baton-k8s/baton/test/cluster/build"
 	"github.com/baton-k8s/baton/test/cluster/kubelet"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
-func (s *scene) join() string {
-	s.t.Helper()
-	node := s.AddNode()
-	s.nodes = append(s.nodes, node)
-	return node
-}
-
 func TestPauseFinishesNodesUnderWayAndGivesEmptyOnesTheStableRevision(t *testing.T) {
-	underEachPolicy(t, 3, func(s *scene, policy wellknown.PodPolicy) {
-		s.install(s.agent().Policy(policy).Behave(neverStops))
-		stable := s.podOn(s.nodes[0]).Labels
-		s.release(v2, neverReady)
+	underEachPolicy(t, 3, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+		s.Install(s.Agent().Policy(policy).Behave(scenario.NeverStops))
+		stable := s.PodOn(s.Nodes[0]).Labels
+		s.Release(v2, scenario.NeverReady)
 		underWay := map[wellknown.PodPolicy]string{wellknown.AtMostOne: "v1:stopping", wellknown.AtLeastOne: "v1 v2:unready"}[policy]
-		nodes := s.waitCensus(census{"v1": 2, underWay: 1})
-		s.annotate(wellknown.AnnotationPaused, " True ")
-		waitCondition(s, wellknown.ConditionProgressing, false, wellknown.ReasonPaused)
+		nodes := s.WaitCensus(scenario.Census{"v1": 2, underWay: 1})
+		s.Annotate(wellknown.AnnotationPaused, " True ")
+		s.WaitConditionReason(wellknown.ConditionProgressing, false, wellknown.ReasonPaused)
 
 		s.Kubelets.SetNode(nodes[underWay][0], kubelet.Behavior{Stop: time.Millisecond, Fault: kubelet.Healthy})
-		emptied := s.podOn(nodes["v1"][0])
-		s.letStop(nodes["v1"]...)
-		s.remove(emptied)
-		equal(s, "labels on the emptied node", s.waitSuccessor(emptied).Labels, stable)
-		joined := s.join()
-		s.waitStop(census{"v1": 3, "v2": 1})
-		equal(s, "labels on the new node", s.podOn(joined).Labels, stable)
+		emptied := s.PodOn(nodes["v1"][0])
+		s.LetStop(nodes["v1"]...)
+		s.Remove(emptied)
+		scenario.Expect(s.T, "labels on the emptied node", stable, s.WaitSuccessor(emptied).Labels)
+		joined := s.AddNode()
+		s.WaitStill(scenario.Census{"v1": 3, "v2": 1})
+		scenario.Expect(s.T, "labels on the new node", stable, s.PodOn(joined).Labels)
 
-		for _, node := range s.nodes {
+		for _, node := range s.Nodes {
 			s.Kubelets.SetNode(node, kubelet.Behavior{Stop: time.Millisecond, Fault: kubelet.Healthy})
 		}
-		s.edit(func(ds *builder) { ds.Annotate(wellknown.AnnotationPaused, "").MaxUnavailable("3") })
-		s.waitFinished(v2)
+		s.Edit(func(ds *builder) { ds.Annotate(wellknown.AnnotationPaused, "").MaxUnavailable("3") })
+		s.WaitFinished(v2)
 	})
 }
 
 func TestPauseAcrossARestartStillFinishesTheNodeUnderWay(t *testing.T) {
-	s := newScene(t, 2)
-	m := s.ownManager()
-	s.install(s.agent().MaxSurge("1").With(func(ds *appsv1.DaemonSet) { ds.Spec.RevisionHistoryLimit = new(int32(0)) }))
-	s.release(v2, neverReady)
-	s.waitCensus(census{"v1": 1, "v1 v2:unready": 1})
-	m.restart(func() { s.annotate(wellknown.AnnotationPaused, "true") })
-	s.heal(s.nodes...)
-	s.join()
-	s.waitStop(census{"v1": 2, "v2": 1})
+	s := scenario.Parallel(t, shared, 2)
+	m := s.StartOwnManager()
+	s.Install(s.Agent().MaxSurge("1").With(func(ds *appsv1.DaemonSet) { ds.Spec.RevisionHistoryLimit = new(int32(0)) }))
+	s.Release(v2, scenario.NeverReady)
+	s.WaitCensus(scenario.Census{"v1": 1, "v1 v2:unready": 1})
+	m.Restart(func() { s.Annotate(wellknown.AnnotationPaused, "true") })
+	s.Heal(s.Nodes...)
+	s.AddNode()
+	s.WaitStill(scenario.Census{"v1": 2, "v2": 1})
 }
 
 func TestPausedTemplateDoesNotReachNodesThroughItsSelector(t *testing.T) {
-	s := newScene(t, 2)
-	s.UpdateNode(s.nodes[0], func(n *build.NodeBuilder) { n.Label("tier", "new") })
-	s.install(s.agent())
-	s.standsStill(func() {
-		s.edit(func(ds *builder) {
+	s := scenario.Parallel(t, shared, 2)
+	s.UpdateNode(s.Nodes[0], func(n *build.NodeBuilder) { n.Label("tier", "new") })
+	s.Install(s.Agent())
+	s.StandsStill(func() {
+		s.Edit(func(ds *builder) {
 			ds.Image(v2).NodeSelector("tier", "new").Annotate(wellknown.AnnotationPaused, "true")
 		})
-		waitCondition(s, wellknown.ConditionProgressing, false, wellknown.ReasonPaused)
+		s.WaitConditionReason(wellknown.ConditionProgressing, false, wellknown.ReasonPaused)
 	})
-	s.annotate(wellknown.AnnotationPaused, "false")
-	s.waitCensus(census{"v2": 1, "": 1})
+	s.Annotate(wellknown.AnnotationPaused, "false")
+	s.WaitCensus(scenario.Census{"v2": 1, "": 1})
 }
 
 func TestFailedReleaseDoesNotBecomeTheStableRevision(t *testing.T) {
-	s := newScene(t, 2)
-	s.install(s.agent().MaxUnavailable("100%"))
-	s.release(v2, neverReady)
-	s.waitStop(census{"v2:unready": 2})
-	s.edit(func(ds *builder) { ds.Image(v3).Annotate(wellknown.AnnotationPaused, "true") })
-	waitCondition(s, wellknown.ConditionProgressing, false, wellknown.ReasonPaused)
-	s.waitNode(s.join(), "v1")
+	s := scenario.Parallel(t, shared, 2)
+	s.Install(s.Agent().MaxUnavailable("100%"))
+	s.Release(v2, scenario.NeverReady)
+	s.WaitStill(scenario.Census{"v2:unready": 2})
+	s.Edit(func(ds *builder) { ds.Image(v3).Annotate(wellknown.AnnotationPaused, "true") })
+	s.WaitConditionReason(wellknown.ConditionProgressing, false, wellknown.ReasonPaused)
+	s.WaitNode(s.AddNode(), "v1")
 }
 
 func TestPauseWithoutAStableRevisionUsesTheTargetAndSaysSo(t *testing.T) {
-	s := newScene(t, 1)
-	s.Create(s.agent().Behave(neverReady))
-	s.waitCensus(census{"v1:unready": 1})
-	s.edit(func(ds *builder) { ds.Image(v2).Behave(healthy).Annotate(wellknown.AnnotationPaused, "true") })
+	s := scenario.Parallel(t, shared, 1)
+	s.Create(s.Agent().Behave(scenario.NeverReady))
+	s.WaitCensus(scenario.Census{"v1:unready": 1})
+	s.Edit(func(ds *builder) { ds.Image(v2).Behave(scenario.Normal).Annotate(wellknown.AnnotationPaused, "true") })
 	s.WaitEvent(agent, string(wellknown.EventNoStableRevision))
-	s.waitNode(s.join(), "v2")
+	s.WaitNode(s.AddNode(), "v2")
 }
 
 func TestBadSettingsHoldUpdatesAndServeEmptyNodesUnderTheFixedName(t *testing.T) {
@@ -116,50 +110,50 @@ func TestBadSettingsHoldUpdatesAndServeEmptyNodesUnderTheFixedName(t *testing.T)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, 1)
-			s.install(s.agent())
-			s.edit(func(ds *builder) { tc.set(ds.Image(v2)) })
-			waitCondition(s, wellknown.ConditionStalled, true, wellknown.ReasonInvalidSettings, tc.names)
+			s := scenario.Parallel(t, shared, 1)
+			s.Install(s.Agent())
+			s.Edit(func(ds *builder) { tc.set(ds.Image(v2)) })
+			s.WaitConditionReason(wellknown.ConditionStalled, true, wellknown.ReasonInvalidSettings, tc.names)
 			if event := s.WaitEvent(agent, string(wellknown.EventInvalidSettings)); !strings.Contains(event.Message, tc.names) {
 				t.Errorf("the event %q does not name %s", event.Message, tc.names)
 			}
 			if s.Get(agent).Annotations[wellknown.AnnotationPodPolicy] != "" {
-				waitCondition(s, wellknown.ConditionPodPolicyEnforced, false, wellknown.ReasonInvalidSettings, tc.names)
+				s.WaitConditionReason(wellknown.ConditionPodPolicyEnforced, false, wellknown.ReasonInvalidSettings, tc.names)
 			}
-			joined := s.join()
-			s.waitCensus(census{"v1": 2})
-			equal(s, "the new pod's name", s.podOn(joined).Name, daemonpod.FixedName(agent, joined))
-			equal(s, "pods deleted", s.watch.Figures().Deletes, 0)
+			joined := s.AddNode()
+			s.WaitCensus(scenario.Census{"v1": 2})
+			scenario.Expect(s.T, "the new pod's name", daemonpod.FixedName(agent, joined), s.PodOn(joined).Name)
+			scenario.Expect(s.T, "pods deleted", 0, s.Watch.Figures().Deletes)
 
-			s.edit(func(ds *builder) {
+			s.Edit(func(ds *builder) {
 				ds.MaxUnavailable("2").With(func(ds *appsv1.DaemonSet) {
 					maps.DeleteFunc(ds.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, wellknown.Prefix) })
 				})
 			})
-			s.waitFinished(v2)
+			s.WaitFinished(v2)
 			s.WaitCondition(agent, wellknown.ConditionStalled, corev1.ConditionFalse)
 		})
 	}
 }
 
 func TestBadSettingsInMidSurgeLeaveBothPodsRunning(t *testing.T) {
-	s := newScene(t, 2)
-	s.install(s.agent().MaxSurge("1"))
-	s.release(v2, neverReady)
-	s.waitCensus(census{"v1": 1, "v1 v2:unready": 1})
-	s.standsStill(func() {
-		s.edit(func(ds *builder) { ds.Policy(wellknown.AtMostOne) })
-		waitCondition(s, wellknown.ConditionPodPolicyEnforced, false, wellknown.ReasonInvalidSettings)
-		s.heal(s.nodes...)
+	s := scenario.Parallel(t, shared, 2)
+	s.Install(s.Agent().MaxSurge("1"))
+	s.Release(v2, scenario.NeverReady)
+	s.WaitCensus(scenario.Census{"v1": 1, "v1 v2:unready": 1})
+	s.StandsStill(func() {
+		s.Edit(func(ds *builder) { ds.Policy(wellknown.AtMostOne) })
+		s.WaitConditionReason(wellknown.ConditionPodPolicyEnforced, false, wellknown.ReasonInvalidSettings)
+		s.Heal(s.Nodes...)
 	})
 }
 
 func TestLenientSpellingWorksAndAnUnknownKeyOnlyDrawsAnEvent(t *testing.T) {
-	s := newScene(t, 1)
-	s.install(s.agent().Policy(" at-most-one ").Annotate(wellknown.Prefix+"pasued", "true"))
-	waitCondition(s, wellknown.ConditionPodPolicyEnforced, true, wellknown.ReasonEnforced, string(wellknown.AtMostOne))
+	s := scenario.Parallel(t, shared, 1)
+	s.Install(s.Agent().Policy(" at-most-one ").Annotate(wellknown.Prefix+"pasued", "true"))
+	s.WaitConditionReason(wellknown.ConditionPodPolicyEnforced, true, wellknown.ReasonEnforced, string(wellknown.AtMostOne))
 	s.WaitEvent(agent, string(wellknown.EventUnknownAnnotation))
-	s.release(v2, healthy)
-	s.waitFinished(v2)
-	equal(s, "the pod's name", s.podOn(s.nodes[0]).Name, daemonpod.FixedName(agent, s.nodes[0]))
+	s.Release(v2, scenario.Normal)
+	s.WaitFinished(v2)
+	scenario.Expect(s.T, "the pod's name", daemonpod.FixedName(agent, s.Nodes[0]), s.PodOn(s.Nodes[0]).Name)
 }

@@ -2,169 +2,141 @@ package guarantees
 
 import (
 	"errors"
-	"fmt"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/baton-k8s/baton/internal/daemonpod"
 	"github.com/baton-k8s/baton/staging/wellknown"
 	"github.com/baton-k8s/baton/test/cluster/kubelet"
-	"github.com/baton-k8s/baton/test/cluster/podwatch"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
-func (s *scene) evict(pod *corev1.Pod) {
-	s.t.Helper()
-	s.removed.Insert(pod.UID)
-	s.Must(s.Client.CoreV1().Pods(s.Namespace).EvictV1(s.t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}))
-}
-
-// waitSuccessor waits until another pod is alone and serving on a pod's node.
-func (s *scene) waitSuccessor(old *corev1.Pod) *corev1.Pod {
-	s.t.Helper()
-	var pods []*corev1.Pod
-	s.Eventually("the successor of "+old.Name, func() error {
-		if pods = s.PodsOn(agent, podwatch.NodeOf(old)); len(pods) != 1 || pods[0].UID == old.UID || !podwatch.Serving(pods[0]) {
-			return fmt.Errorf("the node has %q", describe(pods))
-		}
-		return nil
-	})
-	return pods[0]
-}
-
-func (s *scene) setFinalizers(pod *corev1.Pod, list string) {
-	s.t.Helper()
-	patch := []byte(`{"metadata":{"finalizers":` + list + `}}`)
-	_, err := s.Client.CoreV1().Pods(s.Namespace).Patch(s.t.Context(), pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	s.Must(err)
+func setFinalizers(s *scenario.Scenario, pod *corev1.Pod, list string) {
+	s.T.Helper()
+	s.PatchPod(pod.Name, `{"metadata":{"finalizers":`+list+`}}`)
 }
 
 func TestDeletedOrEvictedPodIsReplacedWhenThePolicyAllows(t *testing.T) {
-	underEachPolicy(t, 2, func(s *scene, policy wellknown.PodPolicy) {
-		s.install(s.agent().Policy(policy).Behave(neverStops))
-		waitCondition(s, wellknown.ConditionPodPolicyEnforced, true, wellknown.ReasonEnforced)
-		deleted, evicted := s.podOn(s.nodes[0]), s.podOn(s.nodes[1])
-		s.remove(deleted)
-		s.evict(evicted)
+	underEachPolicy(t, 2, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+		s.Install(s.Agent().Policy(policy).Behave(scenario.NeverStops))
+		s.WaitConditionReason(wellknown.ConditionPodPolicyEnforced, true, wellknown.ReasonEnforced)
+		deleted, evicted := s.PodOn(s.Nodes[0]), s.PodOn(s.Nodes[1])
+		s.Remove(deleted)
+		s.Evict(evicted)
 
 		if policy == wellknown.AtMostOne {
-			s.waitStop(census{"v1:stopping": 2})
+			s.WaitStill(scenario.Census{"v1:stopping": 2})
 		} else {
-			s.waitStop(census{"v1 v1:stopping": 2})
+			s.WaitStill(scenario.Census{"v1 v1:stopping": 2})
 		}
-		s.letStop(s.nodes...)
+		s.LetStop(s.Nodes...)
 		for _, old := range []*corev1.Pod{deleted, evicted} {
-			equal(s, "the name is used again", s.waitSuccessor(old).Name == old.Name, policy == wellknown.AtMostOne)
+			scenario.Expect(s.T, "the name is used again", policy == wellknown.AtMostOne, s.WaitSuccessor(old).Name == old.Name)
 		}
 	})
 }
 
 func TestPodThatEndsIsReplaced(t *testing.T) {
-	underEachPolicy(t, 2, func(s *scene, policy wellknown.PodPolicy) {
-		s.install(s.agent().Policy(policy))
+	underEachPolicy(t, 2, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+		s.Install(s.Agent().Policy(policy))
 		for i, fault := range []kubelet.Fault{kubelet.Evicted, kubelet.Completed} {
-			old := s.podOn(s.nodes[i])
+			old := s.PodOn(s.Nodes[i])
 			s.Kubelets.SetPod(old, kubelet.Behavior{Fault: fault})
-			equal(s, "the name is used again", s.waitSuccessor(old).Name == old.Name, policy == wellknown.AtMostOne)
+			scenario.Expect(s.T, "the name is used again", policy == wellknown.AtMostOne, s.WaitSuccessor(old).Name == old.Name)
 		}
-		equal(s, "pods created", s.watch.Figures().Creates, 4)
+		scenario.Expect(s.T, "pods created", 4, s.Watch.Figures().Creates)
 	})
 }
 
 func TestUpdateUsesItsBudgetAndNoMore(t *testing.T) {
-	underEachPolicy(t, 5, func(s *scene, policy wellknown.PodPolicy) {
-		s.install(s.agent().Policy(policy).MaxUnavailable("40%").Behave(slowToStop))
-		s.release(v2, neverReady)
+	underEachPolicy(t, 5, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+		s.Install(s.Agent().Policy(policy).MaxUnavailable("40%").Behave(scenario.SlowToStop))
+		s.Release(v2, scenario.NeverReady)
 		if policy == wellknown.AtMostOne {
-			s.waitStop(census{"v1": 3, "v2:unready": 2})
+			s.WaitStill(scenario.Census{"v1": 3, "v2:unready": 2})
 		} else {
-			s.waitStop(census{"v1": 3, "v1 v2:unready": 2})
+			s.WaitStill(scenario.Census{"v1": 3, "v1 v2:unready": 2})
 		}
-		s.release(v3, healthy)
-		s.waitFinished(v3)
-		s.checkWidth(policy, 2)
+		s.Release(v3, scenario.Normal)
+		s.WaitFinished(v3)
+		s.ExpectBudgetKept(policy, 2)
 	})
 }
 
 func TestPodsThatVanishInMidUpdateDoNotBreakThePromise(t *testing.T) {
-	underEachPolicy(t, 4, func(s *scene, policy wellknown.PodPolicy) {
-		s.install(s.agent().Policy(policy).MaxUnavailable("2").Behave(slowToStop))
+	underEachPolicy(t, 4, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+		s.Install(s.Agent().Policy(policy).MaxUnavailable("2").Behave(scenario.SlowToStop))
 		old := s.Pods(agent)
-		s.release(v2, neverReady)
+		s.Release(v2, scenario.NeverReady)
 		s.Eventually("a new pod", func() error {
 			for _, pod := range s.Pods(agent) {
-				if pod.Spec.Containers[0].Image == v2 {
-					s.remove(pod)
+				if scenario.ImageOf(pod) == v2 {
+					s.Remove(pod)
 					return nil
 				}
 			}
 			return errors.New("there is none")
 		})
-		s.evict(old[2])
+		s.Evict(old[2])
 		s.Kubelets.SetPod(old[3], kubelet.Behavior{Fault: kubelet.Evicted})
-		for _, node := range s.nodes[:2] {
-			s.Kubelets.SetNode(node, kubelet.Behavior{Fault: kubelet.Healthy})
-		}
-		s.waitCensus(census{"v2": 2, "v2:unready": 2})
-		for _, node := range s.nodes[2:] {
-			s.Kubelets.SetNode(node, kubelet.Behavior{Fault: kubelet.Healthy})
-		}
-		s.waitFinished(v2)
+		s.Heal(s.Nodes[:2]...)
+		s.WaitCensus(scenario.Census{"v2": 2, "v2:unready": 2})
+		s.Heal(s.Nodes[2:]...)
+		s.WaitFinished(v2)
 	})
 }
 
 func TestOnDeleteStartsNoUpdate(t *testing.T) {
-	underEachPolicy(t, 2, func(s *scene, policy wellknown.PodPolicy) {
-		s.install(s.agent().Policy(policy).OnDelete().Behave(slowToStop))
-		s.standsStill(func() {
-			s.release(v2, healthy)
-			waitCondition(s, wellknown.ConditionProgressing, false, wellknown.ReasonOnDelete)
+	underEachPolicy(t, 2, func(s *scenario.Scenario, policy wellknown.PodPolicy) {
+		s.Install(s.Agent().Policy(policy).OnDelete().Behave(scenario.SlowToStop))
+		s.StandsStill(func() {
+			s.Release(v2, scenario.Normal)
+			s.WaitConditionReason(wellknown.ConditionProgressing, false, wellknown.ReasonOnDelete)
 		})
-		s.remove(s.podOn(s.nodes[0]))
-		s.waitCensus(census{"v1": 1, "v2": 1})
+		s.Remove(s.PodOn(s.Nodes[0]))
+		s.WaitCensus(scenario.Census{"v1": 1, "v2": 1})
 	})
 }
 
 func TestAtLeastOneWaitsForMinReadySeconds(t *testing.T) {
-	s := newScene(t, 2)
-	s.install(s.agent().Policy(wellknown.AtLeastOne).MaxSurge("2"))
-	s.edit(func(ds *builder) { ds.Image(v2).MinReadySeconds(5) })
-	s.waitFinished(v2)
-	s.checkHandOvers(0, 5*time.Second)
+	s := scenario.Parallel(t, shared, 2)
+	s.Install(s.Agent().Policy(wellknown.AtLeastOne).MaxSurge("2"))
+	s.Edit(func(ds *builder) { ds.Image(v2).MinReadySeconds(5) })
+	s.WaitFinished(v2)
+	s.ExpectHandOvers(0, 5*time.Second)
 }
 
 func TestAtLeastOneKeepsAnOldPodThatTurnsUnready(t *testing.T) {
-	s := newScene(t, 1)
-	s.install(s.agent().Policy(wellknown.AtLeastOne))
-	old := s.podOn(s.nodes[0])
-	s.release(v2, neverReady)
-	s.waitCensus(census{"v1 v2:unready": 1})
-	s.standsStill(func() {
-		s.Kubelets.SetPod(old, neverReady)
-		s.waitCensus(census{"v1:unready v2:unready": 1})
+	s := scenario.Parallel(t, shared, 1)
+	s.Install(s.Agent().Policy(wellknown.AtLeastOne))
+	old := s.PodOn(s.Nodes[0])
+	s.Release(v2, scenario.NeverReady)
+	s.WaitCensus(scenario.Census{"v1 v2:unready": 1})
+	s.StandsStill(func() {
+		s.Kubelets.SetPod(old, scenario.NeverReady)
+		s.WaitCensus(scenario.Census{"v1:unready v2:unready": 1})
 	})
-	s.Kubelets.SetPod(old, healthy)
-	s.release(v1, healthy)
-	s.waitFinished(v1)
-	equal(s, "the pod after the rollback", s.podOn(s.nodes[0]).UID, old.UID)
+	s.Kubelets.SetPod(old, scenario.Normal)
+	s.Release(v1, scenario.Normal)
+	s.WaitFinished(v1)
+	scenario.Expect(s.T, "the pod after the rollback", old.UID, s.PodOn(s.Nodes[0]).UID)
 }
 
 func TestAtLeastOneWithAPortConflictIsBlockedAndKeepsItsPods(t *testing.T) {
-	s := newScene(t, 2)
-	s.install(s.agent().Policy(wellknown.AtLeastOne).HostPort(9100))
-	s.release(v2, healthy)
-	s.waitBlocked("PodConflict", "9100", s.nodes[0], s.nodes[1])
+	s := scenario.Parallel(t, shared, 2)
+	s.Install(s.Agent().Policy(wellknown.AtLeastOne).HostPort(9100))
+	s.Release(v2, scenario.Normal)
+	s.WaitBlocked("PodConflict", "9100", s.Nodes[0], s.Nodes[1])
 	s.WaitCondition(agent, wellknown.ConditionStalled, corev1.ConditionFalse)
-	s.standsStill(func() {
-		s.Kubelets.SetNode(s.nodes[0], neverReady)
-		s.waitCensus(census{"v1": 1, "v1:unready": 1})
+	s.StandsStill(func() {
+		s.Kubelets.SetNode(s.Nodes[0], scenario.NeverReady)
+		s.WaitCensus(scenario.Census{"v1": 1, "v1:unready": 1})
 	})
-	equal(s, "pods deleted", s.watch.Figures().Deletes, 0)
+	scenario.Expect(s.T, "pods deleted", 0, s.Watch.Figures().Deletes)
 }
 
 func TestAtMostOneWaitsForThePodsOfAnEarlierDaemonSet(t *testing.T) {
@@ -183,71 +155,71 @@ func TestAtMostOneWaitsForThePodsOfAnEarlierDaemonSet(t *testing.T) {
 		"with another selector": {wellknown.BestEffort, "b"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newScene(t, 2)
-			s.install(edition(s.agent(), earlier.edition).Policy(earlier.policy).Behave(neverStops))
+			s := scenario.Parallel(t, shared, 2)
+			s.Install(edition(s.Agent(), earlier.edition).Policy(earlier.policy).Behave(scenario.NeverStops))
 			s.Delete(agent, metav1.DeletePropagationBackground)
-			s.Create(edition(s.agent(), "a").Policy(wellknown.AtMostOne).Image(v2))
-			s.waitBlocked("NameHeld", s.nodes[0])
-			s.waitStop(census{"v1:stopping": 2})
-			s.letStop(s.nodes...)
-			s.waitFinished(v2)
-			s.checkPromise(wellknown.AtMostOne)
+			s.Create(edition(s.Agent(), "a").Policy(wellknown.AtMostOne).Image(v2))
+			s.WaitBlocked("NameHeld", s.Nodes[0])
+			s.WaitStill(scenario.Census{"v1:stopping": 2})
+			s.LetStop(s.Nodes...)
+			s.WaitFinished(v2)
+			s.ExpectPolicyKept(wellknown.AtMostOne)
 		})
 	}
 }
 
 func TestAtMostOneWaitsForAnUnboundPodOfAnEarlierDaemonSet(t *testing.T) {
-	s := newScene(t, 1)
-	s.Create(s.agent().Pod(func(spec *corev1.PodSpec) {
+	s := scenario.Parallel(t, shared, 1)
+	s.Create(s.Agent().Pod(func(spec *corev1.PodSpec) {
 		spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "test/gate"}}
 	}))
-	s.waitCensus(census{"v1:unready": 1})
-	unbound := s.podOn(s.nodes[0])
-	s.setFinalizers(unbound, `["test/hold"]`)
+	s.WaitCensus(scenario.Census{"v1:unready": 1})
+	unbound := s.PodOn(s.Nodes[0])
+	setFinalizers(s, unbound, `["test/hold"]`)
 	s.Delete(agent, metav1.DeletePropagationBackground)
-	s.Create(s.agent().Policy(wellknown.AtMostOne).Image(v2))
-	s.waitBlocked("NameHeld", unbound.Name)
-	s.setFinalizers(unbound, "null")
-	s.waitFinished(v2)
-	s.checkPromise(wellknown.AtMostOne)
+	s.Create(s.Agent().Policy(wellknown.AtMostOne).Image(v2))
+	s.WaitBlocked("NameHeld", unbound.Name)
+	setFinalizers(s, unbound, "null")
+	s.WaitFinished(v2)
+	s.ExpectPolicyKept(wellknown.AtMostOne)
 }
 
 func TestAtMostOneAdoptsOrphansWithoutASecondPod(t *testing.T) {
-	s := newScene(t, 2)
-	s.install(s.agent())
+	s := scenario.Parallel(t, shared, 2)
+	s.Install(s.Agent())
 	s.Delete(agent, metav1.DeletePropagationOrphan)
 	s.Eventually("the DaemonSet to be created again", func() error {
-		_, err := s.Client.AppsV1().DaemonSets(s.Namespace).Create(t.Context(), s.agent().Policy(wellknown.AtMostOne).Object(), metav1.CreateOptions{})
+		_, err := s.Client.AppsV1().DaemonSets(s.Namespace).Create(t.Context(), s.Agent().Policy(wellknown.AtMostOne).Object(), metav1.CreateOptions{})
 		return err
 	})
-	s.waitFinished(v1)
-	equal(s, "pods created", s.watch.Figures().Creates, 2)
+	s.WaitFinished(v1)
+	scenario.Expect(s.T, "pods created", 2, s.Watch.Figures().Creates)
 }
 
 func TestAtMostOneReportsAStrangerWithTheNameAndWaits(t *testing.T) {
-	s := newScene(t, 2)
-	name := daemonpod.FixedName(agent, s.nodes[0])
-	s.stranger(name, s.nodes[1], func(*builder) {})
-	s.Create(s.agent().Policy(wellknown.AtMostOne))
-	s.waitBlocked("NameHeld", s.nodes[0], name)
-	s.waitStop(census{"": 1, "v1": 1})
+	s := scenario.Parallel(t, shared, 2)
+	name := daemonpod.FixedName(agent, s.Nodes[0])
+	createStranger(s, name, s.Nodes[1], func(*builder) {})
+	s.Create(s.Agent().Policy(wellknown.AtMostOne))
+	s.WaitBlocked("NameHeld", s.Nodes[0], name)
+	s.WaitStill(scenario.Census{"": 1, "v1": 1})
 
 	// This fails if Baton has deleted the stranger.
 	s.DeletePod(name)
-	s.waitFinished(v1)
-	s.waitUnblocked()
+	s.WaitFinished(v1)
+	s.WaitUnblocked()
 }
 
 func TestAtMostOneReportsAFinalizerOnTheNameAndWaits(t *testing.T) {
-	s := newScene(t, 1)
-	s.install(s.agent().Policy(wellknown.AtMostOne))
-	old := s.podOn(s.nodes[0])
-	s.setFinalizers(old, `["test/hold"]`)
-	s.remove(old)
-	s.waitBlocked("NameHeld", s.nodes[0], old.Name)
-	equal(s, "finalizers", s.podOn(s.nodes[0]).Finalizers, []string{"test/hold"})
-	s.setFinalizers(old, "null")
-	s.waitSuccessor(old)
-	s.waitUnblocked()
-	s.checkPromise(wellknown.AtMostOne)
+	s := scenario.Parallel(t, shared, 1)
+	s.Install(s.Agent().Policy(wellknown.AtMostOne))
+	old := s.PodOn(s.Nodes[0])
+	setFinalizers(s, old, `["test/hold"]`)
+	s.Remove(old)
+	s.WaitBlocked("NameHeld", s.Nodes[0], old.Name)
+	scenario.Expect(s.T, "finalizers", []string{"test/hold"}, s.PodOn(s.Nodes[0]).Finalizers)
+	setFinalizers(s, old, "null")
+	s.WaitSuccessor(old)
+	s.WaitUnblocked()
+	s.ExpectPolicyKept(wellknown.AtMostOne)
 }

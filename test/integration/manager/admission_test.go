@@ -19,6 +19,7 @@ import (
 
 	"github.com/baton-k8s/baton/pkg/webhook"
 	"github.com/baton-k8s/baton/test/cluster"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 // keyPair is a certificate for a sandbox's webhook Service, followed by its CA.
@@ -81,7 +82,7 @@ func webhookAnswers(ctx context.Context, s *cluster.Sandbox) error {
 	if err == nil {
 		return errors.New("a DaemonSet with an unreadable policy was admitted")
 	}
-	return containsAll(err.Error(), "denied the request")
+	return scenario.Contains(err.Error(), "denied the request")
 }
 
 // manifest is a DaemonSet, for no node, in pieces of YAML.
@@ -139,7 +140,7 @@ func checkRows(t *testing.T, mode string, rows map[string]row) (*cluster.Sandbox
 			if (err != nil) != (tc.denied != nil) || (warnings != nil) != (tc.warned != nil) {
 				t.Fatalf("got error %v and warnings %q, want a denial with %q and a warning with %q", err, warnings, tc.denied, tc.warned)
 			}
-			if err := errors.Join(containsAll(fmt.Sprint(err), tc.denied...), containsAll(strings.Join(warnings, "\n"), tc.warned...)); err != nil {
+			if err := errors.Join(scenario.Contains(fmt.Sprint(err), tc.denied...), scenario.Contains(strings.Join(warnings, "\n"), tc.warned...)); err != nil {
 				t.Error(err)
 			}
 		})

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/baton-k8s/baton/test/cluster"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 const certificateExpiry = "baton_webhook_certificate_expiration_timestamp_seconds "
@@ -68,7 +69,7 @@ func TestReplicasRenewTheirCertificateWithoutAGap(t *testing.T) {
 		"--webhook-configuration=" + configurationName, "--webhook-cert-lifetime=3m",
 	}
 	replicas := []*replica{startReplica(t, shared, flags...), startReplica(t, shared, flags...)}
-	s.Eventually("a word about the missing Secret", func() error { return containsAll(replicas[0].Log(), "create it empty") })
+	s.Eventually("a word about the missing Secret", func() error { return scenario.Contains(replicas[0].Log(), "create it empty") })
 
 	// served lists each replica's certificate, if the API server would accept it.
 	served := func() (certificates []*x509.Certificate, err error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/baton-k8s/baton/test/cluster"
 	"github.com/baton-k8s/baton/test/cluster/programs"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 func TestExamplesAreAdmittedAndKeepTheirPromise(t *testing.T) {
@@ -48,7 +49,7 @@ func TestExamplesAreAdmittedAndKeepTheirPromise(t *testing.T) {
 				t.Fatalf("warnings = %q, want %q", warnings, tc.warned)
 			}
 			for i, want := range tc.warned {
-				s.Must(containsAll(warnings[i], want))
+				s.Must(scenario.Contains(warnings[i], want))
 			}
 
 			s.WaitRolledOut(ds.Name)

@@ -17,6 +17,7 @@ import (
 	"github.com/baton-k8s/baton/cmd/baton-controller-manager/app/options"
 	"github.com/baton-k8s/baton/test/cluster"
 	"github.com/baton-k8s/baton/test/cluster/programs"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 // raceBanner is the line that component-base prints first in a -race build.
@@ -152,7 +153,7 @@ func TestJSONLogsAreJSONToTheLastLine(t *testing.T) {
 			t.Errorf("not JSON: %s", line)
 		}
 	}
-	if err := containsAll(r.Log(), `"msg":"Starting"`, `"msg":"Stopped"`); err != nil {
+	if err := scenario.Contains(r.Log(), `"msg":"Starting"`, `"msg":"Stopped"`); err != nil {
 		t.Error(err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/baton-k8s/baton/test/cluster"
 	"github.com/baton-k8s/baton/test/cluster/kubelet"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 const (
@@ -28,21 +29,12 @@ var (
 	shortLease   = []string{"--leader-elect-lease-duration=5s", "--leader-elect-renew-deadline=4s", "--leader-elect-retry-period=200ms"}
 )
 
-func (r *replica) waitLeading(t *testing.T, s *cluster.Sandbox) {
+func (r *replica) waitLeading(t *testing.T, s *scenario.Scenario) {
 	t.Helper()
 	s.Eventually("the replica to lead", func() error { return r.reports(t.Context(), leading) })
 }
 
-func waitForPodOn(s *cluster.Sandbox, node string) {
-	s.Eventually("a pod on "+node, func() error {
-		if pods := s.PodsOn("agent", node); len(pods) != 1 {
-			return fmt.Errorf("it has %d", len(pods))
-		}
-		return nil
-	})
-}
-
-func setHolder(t *testing.T, s *cluster.Sandbox, holder string) {
+func setHolder(t *testing.T, s *scenario.Scenario, holder string) {
 	t.Helper()
 	patch := fmt.Sprintf(`{"spec":{"holderIdentity":%q,"leaseDurationSeconds":3600}}`, holder)
 	_, err := s.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Patch(t.Context(), leaseName, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
@@ -52,24 +44,23 @@ func setHolder(t *testing.T, s *cluster.Sandbox, holder string) {
 func TestOnlyTheLeaderActs(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, withoutScheduler)
-	s := c.Sandbox(t)
+	s := scenario.New(t, c, 0)
 	first := startReplica(t, c, endlessLease...)
 	first.waitLeading(t, s)
 	second := startReplica(t, c, endlessLease...)
 	s.AddNodes(3)
-	s.Create(s.DaemonSet("agent"))
-	s.WaitRolledOut("agent")
+	s.Install(s.Agent())
 	watch := s.Record("agent")
 	s.Must(second.omits(t.Context(), `daemonset="agent"`))
 
 	t.Log("A leader that is told to stop hands over without waiting for its Lease to run out.")
 	s.Must(first.Stop())
-	waitForPodOn(s, s.AddNode())
+	s.WaitNode(s.AddNode(), "v1")
 
 	t.Log("A leader that finds another holder stops without waiting for its renew deadline.")
 	setHolder(t, s, "somebody-else")
 	s.Eventually("the replica to step down", func() error {
-		return errors.Join(containsAll(second.Log(), lostLease), second.omits(t.Context(), leading), second.omits(t.Context(), `daemonset="agent"`))
+		return errors.Join(scenario.Contains(second.Log(), lostLease), second.omits(t.Context(), leading), second.omits(t.Context(), `daemonset="agent"`))
 	})
 	node := s.AddNode()
 	s.Consistently("no pod without a leader", 2*time.Second, func() error {
@@ -81,13 +72,13 @@ func TestOnlyTheLeaderActs(t *testing.T) {
 
 	t.Log("It leads again when the Lease is free.")
 	setHolder(t, s, "")
-	waitForPodOn(s, node)
+	s.WaitNode(node, "v1")
 	s.Must(second.Stop())
 
 	t.Log("A leader that was frozen past its Lease writes nothing when it wakes.")
 	frozen := startReplica(t, c, shortLease...)
 	frozen.waitLeading(t, s)
-	waitForPodOn(s, s.AddNode())
+	s.WaitNode(s.AddNode(), "v1")
 	s.WaitRolledOut("agent")
 	frozen.Signal(syscall.SIGSTOP)
 	successor := startReplica(t, c, endlessLease...)
@@ -114,14 +105,13 @@ func TestOnlyTheLeaderActs(t *testing.T) {
 func TestAnAbsentAPIServerIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, withoutScheduler)
-	s := c.Sandbox(t)
+	s := scenario.New(t, c, 0)
 	r := startReplica(t, c, shortLease...)
 	s.AddNode()
-	s.Create(s.DaemonSet("agent"))
-	s.WaitRolledOut("agent")
+	s.Install(s.Agent())
 
 	c.KillAPIServer()
-	s.Eventually("the Lease to be lost", func() error { return containsAll(r.Log(), lostLease) })
+	s.Eventually("the Lease to be lost", func() error { return scenario.Contains(r.Log(), lostLease) })
 	s.Must(r.checkHealth(t))
 	_, err := call{port: r.port, path: "/metrics", token: "unchecked"}.expect(t.Context(), http.StatusServiceUnavailable)
 	s.Must(err)
@@ -134,6 +124,6 @@ func TestAnAbsentAPIServerIsWaitedFor(t *testing.T) {
 	}
 
 	s.Must(c.RestartAPIServer(t.Context()))
-	waitForPodOn(s, s.AddNode())
+	s.WaitNode(s.AddNode(), "v1")
 	s.Must(r.Stop())
 }

@@ -15,11 +15,12 @@ import (
 	"github.com/baton-k8s/baton/test/cluster/build"
 	"github.com/baton-k8s/baton/test/cluster/kubelet"
 	"github.com/baton-k8s/baton/test/cluster/programs"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 func TestMetricsFollowADaemonSetAndGoWithIt(t *testing.T) {
 	t.Parallel()
-	ctx, s := t.Context(), shared.Sandbox(t)
+	ctx, s := t.Context(), scenario.New(t, shared, 0)
 	own := fmt.Sprintf(`daemonset="agent",namespace=%q`, s.Namespace)
 	inState := func(state string, nodes int) string {
 		return fmt.Sprintf("baton_daemonset_nodes{%s,state=%q} %d\n", own, state, nodes)
@@ -43,7 +44,7 @@ func TestMetricsFollowADaemonSetAndGoWithIt(t *testing.T) {
 	waitFor("the new node", inState("Updated", 3))
 	s.Must(sharedLeader.omits(ctx, "baton_node_join_to_pod_seconds_count 0\n"))
 
-	s.Update("agent", func(ds *build.DaemonSetBuilder) {
+	s.Edit(func(ds *build.DaemonSetBuilder) {
 		ds.Behave(kubelet.Behavior{Fault: kubelet.ImageNotFound}).Annotate(wellknown.AnnotationProgressDeadline, "2s")
 	})
 	waitFor("a bad release", inState("Outdated", 2), inState("Blocked", 1), blocked("ImageNotFound", 1), gauge("uncovered_nodes", 1), gauge("stalled", 1))
@@ -51,7 +52,7 @@ func TestMetricsFollowADaemonSetAndGoWithIt(t *testing.T) {
 	s.Kubectl("rollout", "undo", "daemonset/agent")
 	waitFor("the repair", inState("Updated", 3), blocked("ImageNotFound", 0), gauge("uncovered_nodes", 0), gauge("stalled", 0))
 
-	s.Update("agent", func(ds *build.DaemonSetBuilder) {
+	s.Edit(func(ds *build.DaemonSetBuilder) {
 		ds.With(func(ds *appsv1.DaemonSet) { ds.Spec.Template.Spec.ServiceAccountName = "missing" })
 	})
 	waitFor("a refused create", `baton_write_errors_total{code="403",operation="create"}`)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -115,13 +116,20 @@ func (r *replica) metrics(ctx context.Context) (string, error) {
 	return call{port: r.port, path: "/metrics", token: r.cluster.Config.BearerToken}.expect(ctx, http.StatusOK)
 }
 
+var ownSeries = regexp.MustCompile(`(?m)^baton_.*`)
+
 // reports fails unless the metrics contain each text.
 func (r *replica) reports(ctx context.Context, texts ...string) error {
 	metrics, err := r.metrics(ctx)
 	if err != nil {
 		return err
 	}
-	return containsAll(metrics, texts...)
+	for _, text := range texts {
+		if !strings.Contains(metrics, text) {
+			return fmt.Errorf("the metrics lack %q; Baton's own are:\n%s", text, strings.Join(ownSeries.FindAllString(metrics, -1), "\n"))
+		}
+	}
+	return nil
 }
 
 // omits fails if the metrics contain text.
@@ -131,19 +139,4 @@ func (r *replica) omits(ctx context.Context, text string) error {
 		err = fmt.Errorf("the metrics have %s", text)
 	}
 	return err
-}
-
-func containsAll(text string, wanted ...string) error {
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			var relevant []string
-			for line := range strings.Lines(text) {
-				if strings.HasPrefix(line, "baton_") || !strings.HasPrefix(text, "# HELP") {
-					relevant = append(relevant, line)
-				}
-			}
-			return fmt.Errorf("%q is not in:\n%s", want, strings.Join(relevant, ""))
-		}
-	}
-	return nil
 }

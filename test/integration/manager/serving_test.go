@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/baton-k8s/baton/pkg/webhook"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 func (r *replica) checkHealth(t *testing.T) error {
@@ -60,7 +61,7 @@ func TestMetricsAreForThoseWhomRBACAllows(t *testing.T) {
 	} {
 		s.Eventually(fmt.Sprint("status ", tc.status), func() error {
 			body, err := call{port: sharedLeader.port, path: "/metrics", token: tc.token}.expect(t.Context(), tc.status)
-			return errors.Join(err, containsAll(body, tc.says))
+			return errors.Join(err, scenario.Contains(body, tc.says))
 		})
 	}
 

@@ -19,15 +19,14 @@ import (
 	"github.com/baton-k8s/baton/internal/ownership"
 	"github.com/baton-k8s/baton/pkg/apis"
 	"github.com/baton-k8s/baton/staging/wellknown"
-	"github.com/baton-k8s/baton/test/cluster/build"
 )
 
 // hold is the first Hold of a manager that has just started.
 func (f *fixture) hold(ds *appsv1.DaemonSet) claim.Standing {
-	f.t.Helper()
-	standing, err := claim.NewKeeper(f.baton, clock.RealClock{}).Hold(f.t.Context(), ds, f.all(), nil)
+	f.T.Helper()
+	standing, err := claim.NewKeeper(f.baton, clock.RealClock{}).Hold(f.T.Context(), ds, f.all(), nil)
 	if err != nil || standing.Refusal != "" {
-		f.t.Fatalf("Hold = %+v, %v", standing, err)
+		f.T.Fatalf("Hold = %+v, %v", standing, err)
 	}
 	return standing
 }
@@ -124,7 +123,7 @@ func TestHandBackKeepsOthersConditionsAndAStaleCacheCannotUndoIt(t *testing.T) {
 		t.Fatalf("handing back with the annotation in place: %v, leaving %d claims", err, len(f.all()))
 	}
 
-	f.Update("agent", func(ds *build.DaemonSetBuilder) { ds.Annotate(wellknown.AnnotationManaged, "") })
+	f.Annotate(wellknown.AnnotationManaged, "")
 	for range 2 {
 		f.Must(claim.HandBack(t.Context(), f.baton, stale))
 	}

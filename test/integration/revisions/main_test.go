@@ -6,7 +6,6 @@ package revisions
 import (
 	"context"
 	"net/http"
-	"os"
 	"sync/atomic"
 	"testing"
 
@@ -14,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/baton-k8s/baton/internal/claim"
 	"github.com/baton-k8s/baton/test/cluster"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 var shared *cluster.Cluster
@@ -23,21 +22,13 @@ var shared *cluster.Cluster
 func TestMain(m *testing.M) {
 	cluster.Main(m, cluster.Options{}, func(ctx context.Context, c *cluster.Cluster) error {
 		shared = c
-		policy, err := os.ReadFile("../../../deploy/manifests/claim-policy.yaml")
-		if err != nil {
-			return err
-		}
-		if err := c.Apply(ctx, string(policy)); err != nil {
-			return err
-		}
-		return cluster.Until(ctx, func(ctx context.Context) error { return claim.PolicyInForce(ctx, c.Client, metav1.NamespaceDefault) })
+		return scenario.InstallClaimPolicy(ctx, c)
 	})
 }
 
-// fixture is a sandbox, and a client with Baton's permissions whose requests are counted.
+// fixture is a scenario, and a client with Baton's permissions whose requests are counted.
 type fixture struct {
-	*cluster.Sandbox
-	t        *testing.T
+	*scenario.Scenario
 	baton    kubernetes.Interface
 	requests atomic.Int32
 }
@@ -48,8 +39,7 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	t.Parallel()
-	f := &fixture{Sandbox: shared.Sandbox(t), t: t}
+	f := &fixture{Scenario: scenario.Parallel(t, shared, 0)}
 	config, err := f.BatonConfig()
 	f.Must(err)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -65,8 +55,8 @@ func newFixture(t *testing.T) *fixture {
 
 // all returns what an up-to-date cache would hold.
 func (f *fixture) all() []*appsv1.ControllerRevision {
-	f.t.Helper()
-	list, err := f.Client.AppsV1().ControllerRevisions(f.Namespace).List(f.t.Context(), metav1.ListOptions{})
+	f.T.Helper()
+	list, err := f.Client.AppsV1().ControllerRevisions(f.Namespace).List(f.T.Context(), metav1.ListOptions{})
 	f.Must(err)
 	objects := make([]*appsv1.ControllerRevision, len(list.Items))
 	for i := range objects {

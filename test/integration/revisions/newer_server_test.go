@@ -14,6 +14,7 @@ import (
 	"github.com/baton-k8s/baton/pkg/apis"
 	"github.com/baton-k8s/baton/pkg/controller/daemon"
 	"github.com/baton-k8s/baton/test/cluster/build"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 // No API server that can be run today knows more than Baton's types. So the test
@@ -58,7 +59,7 @@ func (r *renamer) Read(p []byte) (int, error) {
 
 // This test is not parallel: its controller must be gone when the others start.
 func TestAFieldNewerThanBatonIsStoredRolledOutAndRolledBack(t *testing.T) {
-	s := shared.Sandbox(t)
+	s := scenario.New(t, shared, 2)
 	config, err := s.BatonConfig()
 	s.Must(err)
 	config.Wrap(newerServer)
@@ -74,11 +75,9 @@ func TestAFieldNewerThanBatonIsStoredRolledOutAndRolledBack(t *testing.T) {
 		}
 	}()
 
-	s.AddNodes(2)
-	s.Create(s.DaemonSet("agent"))
-	s.WaitRolledOut("agent")
+	s.Install(s.Agent())
 	for _, value := range []string{"first", "second", "first"} {
-		s.Update("agent", func(ds *build.DaemonSetBuilder) { ds.Pod(func(spec *corev1.PodSpec) { spec.Subdomain = value }) })
+		s.Edit(func(ds *build.DaemonSetBuilder) { ds.Pod(func(spec *corev1.PodSpec) { spec.Subdomain = value }) })
 		s.WaitRolledOut("agent")
 		for _, pod := range s.Pods("agent") {
 			if pod.Spec.Subdomain != value {

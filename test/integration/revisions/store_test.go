@@ -14,28 +14,22 @@ import (
 	"github.com/baton-k8s/baton/internal/ownership"
 	"github.com/baton-k8s/baton/internal/podtemplate"
 	"github.com/baton-k8s/baton/internal/revision"
-	"github.com/baton-k8s/baton/test/cluster/build"
 )
 
 func (f *fixture) trySync(ds *appsv1.DaemonSet, cached []*appsv1.ControllerRevision) (*revision.History, error) {
-	return revision.NewStore(f.baton).Sync(f.t.Context(), ds, &podtemplate.Template{Spec: &ds.Spec.Template}, cached)
+	return revision.NewStore(f.baton).Sync(f.T.Context(), ds, &podtemplate.Template{Spec: &ds.Spec.Template}, cached)
 }
 
 func (f *fixture) sync(ds *appsv1.DaemonSet, cached []*appsv1.ControllerRevision) *revision.History {
-	f.t.Helper()
+	f.T.Helper()
 	h, err := f.trySync(ds, cached)
 	f.Must(err)
 	return h
 }
 
-func (f *fixture) setImage(image string) *appsv1.DaemonSet {
-	f.t.Helper()
-	return f.Update("agent", func(ds *build.DaemonSetBuilder) { ds.Image(image) })
-}
-
 // expectNumbers compares the image and number of every revision of "agent".
 func (f *fixture) expectNumbers(want map[int64]string) {
-	f.t.Helper()
+	f.T.Helper()
 	got := map[int64]string{}
 	for _, object := range f.Revisions("agent") {
 		template, err := podtemplate.FromPatch(object.Data.Raw)
@@ -43,7 +37,7 @@ func (f *fixture) expectNumbers(want map[int64]string) {
 		got[object.Revision] += template.Spec.Spec.Containers[0].Image
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
-		f.t.Fatalf("revisions (-want +got):\n%s", diff)
+		f.T.Fatalf("revisions (-want +got):\n%s", diff)
 	}
 }
 
@@ -52,7 +46,7 @@ func TestRevisionsAreNumberedRightThoughTheCacheShowsNone(t *testing.T) {
 	first := f.Create(f.DaemonSet("agent").Image("a"))
 	a := f.sync(first, nil)
 	f.sync(first, nil)
-	f.sync(f.setImage("b"), nil)
+	f.sync(f.SetImage("b"), nil)
 	if _, err := f.trySync(first, f.all()); !errors.Is(err, revision.ErrOutdated) {
 		t.Errorf("syncing a stale DaemonSet: %v, want ErrOutdated", err)
 	}
@@ -143,14 +137,14 @@ func TestTheStableMarkMovesAndOutlivesTheHistoryLimit(t *testing.T) {
 	ctx, store := t.Context(), revision.NewStore(f.baton)
 	f.Create(f.DaemonSet("agent").With(func(ds *appsv1.DaemonSet) { ds.Spec.RevisionHistoryLimit = ptr.To[int32](0) }))
 	for _, image := range []string{"a", "b", "a"} {
-		ds := f.setImage(image)
+		ds := f.SetImage(image)
 		f.Must(store.MarkStable(ctx, f.sync(ds, f.all())))
 		if h := f.sync(ds, f.all()); h.Stable != h.Target {
 			t.Fatalf("after marking %s, Stable is %+v", image, h.Stable)
 		}
 	}
-	used := f.sync(f.setImage("used"), f.all()).Target.Hash
-	ds := f.setImage("d")
+	used := f.sync(f.SetImage("used"), f.all()).Target.Hash
+	ds := f.SetImage("d")
 	f.Must(store.Prune(ctx, ds, f.sync(ds, f.all()), sets.New(string(used))))
 	f.expectNumbers(map[int64]string{3: "a", 4: "used", 5: "d"})
 }
@@ -158,9 +152,9 @@ func TestTheStableMarkMovesAndOutlivesTheHistoryLimit(t *testing.T) {
 func TestAStaleHistoryDoesNotPruneWhatWasRolledBackTo(t *testing.T) {
 	f := newFixture(t)
 	f.sync(f.Create(f.DaemonSet("agent").Image("a").With(func(ds *appsv1.DaemonSet) { ds.Spec.RevisionHistoryLimit = ptr.To[int32](0) })), nil)
-	ds := f.setImage("b")
+	ds := f.SetImage("b")
 	stale := f.sync(ds, nil)
-	f.sync(f.setImage("a"), nil)
+	f.sync(f.SetImage("a"), nil)
 	f.Must(revision.NewStore(f.baton).Prune(t.Context(), ds, stale, nil))
 	f.expectNumbers(map[int64]string{2: "b", 3: "a"})
 }

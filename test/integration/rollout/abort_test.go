@@ -9,16 +9,10 @@ import (
 	"github.com/baton-k8s/baton/staging/wellknown"
 	"github.com/baton-k8s/baton/test/cluster/build"
 	"github.com/baton-k8s/baton/test/cluster/kubelet"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 const straightThrough = "canary: {steps: [{nodes: 1}]}"
-
-func (f *fixture) abortedFor(want v1alpha1.AbortReason) {
-	f.t.Helper()
-	if got := f.await(v1alpha1.PhaseAborted, "nodes are back").Abort; got.Reason != want {
-		f.t.Errorf("aborted for %s (%s), want %s", got.Reason, got.Message, want)
-	}
-}
 
 func TestBadReleaseReachesOneNodeAndAFixGetsThrough(t *testing.T) {
 	t.Parallel()
@@ -28,55 +22,54 @@ func TestBadReleaseReachesOneNodeAndAFixGetsThrough(t *testing.T) {
 		kubelet.BadConfig:     v1alpha1.AbortCannotStart,
 	} {
 		t.Run(string(fault), func(t *testing.T) {
-			f := installed(t, 4, straightThrough)
-			pods := f.Record(name)
-			f.releaseFaulty(v2, fault)
-			f.abortedFor(want)
-			f.AddNode()
-			f.rests(census{v1: 5})
-			f.exposed(pods, v2, 1)
-			if got := f.WaitCondition(name, wellknown.ConditionStalled, corev1.ConditionTrue); got.Reason != string(wellknown.ReasonAborted) {
+			s := installed(t, 4, straightThrough)
+			s.Release(v2, kubelet.Behavior{Fault: fault})
+			s.WaitAborted(want)
+			s.AddNode()
+			s.WaitStill(scenario.Census{"v1": 5})
+			s.ExpectReached(v2, 1)
+			if got := s.WaitCondition(agent, wellknown.ConditionStalled, corev1.ConditionTrue); got.Reason != string(wellknown.ReasonAborted) {
 				t.Errorf("the DaemonSet is stalled for %s", got.Reason)
 			}
 
-			f.releaseFaulty(v3, kubelet.Healthy)
-			f.complete()
+			s.Release(v3, scenario.Healthy)
+			s.WaitComplete()
 		})
 	}
 }
 
 func TestDeadlineAbortsAndStartsAnewOnRetry(t *testing.T) {
-	f := installed(t, 1, oneCanary, func(ds *build.DaemonSetBuilder) { ds.MaxSurge("1") })
-	node := f.nodesWith(v1)[0]
-	f.Kubelets.SetPod(f.Pods(name)[0], kubelet.Behavior{Fault: kubelet.Healthy})
-	f.Kubelets.SetNode(node, kubelet.Behavior{Fault: kubelet.Unready})
-	f.Update(name, func(ds *build.DaemonSetBuilder) { ds.Image(v2).Annotate(wellknown.AnnotationProgressDeadline, "15s") })
-	f.abortedFor(v1alpha1.AbortProgressDeadline)
-	f.reaches(census{v1: 1})
+	s := installed(t, 1, oneCanary, func(ds *build.DaemonSetBuilder) { ds.MaxSurge("1") })
+	node := s.NodesWith(v1)[0]
+	s.Kubelets.SetPod(s.Pods(agent)[0], scenario.Healthy)
+	s.Kubelets.SetNode(node, scenario.NeverReady)
+	s.Edit(func(ds *build.DaemonSetBuilder) { ds.Image(v2).Annotate(wellknown.AnnotationProgressDeadline, "15s") })
+	s.WaitAborted(v1alpha1.AbortProgressDeadline)
+	s.WaitCensus(scenario.Census{"v1": 1})
 
-	f.Kubelets.SetNode(node, kubelet.Behavior{})
-	f.ask(v1alpha1.ActionRetry)
-	f.heldAt(1)
+	s.Kubelets.SetNode(node, scenario.Normal)
+	s.Ask(v1alpha1.ActionRetry)
+	s.WaitHeldAt(1)
 }
 
 func TestCanaryThatDiesDuringItsPauseAborts(t *testing.T) {
-	f := installed(t, 3, oneCanary+", abortOn: {restarts: 1}")
-	f.release(v2)
-	f.heldAt(1)
-	f.Kubelets.SetPod(f.PodsOn(name, f.nodesWith(v2)[0])[0], kubelet.Behavior{Fault: kubelet.Restarted})
-	f.abortedFor(v1alpha1.AbortRestarts)
-	f.reaches(census{v1: 3})
+	s := installed(t, 3, oneCanary+", abortOn: {restarts: 1}")
+	s.SetImage(v2)
+	s.WaitHeldAt(1)
+	s.Kubelets.SetPod(s.PodsOn(agent, s.NodesWith(v2)[0])[0], kubelet.Behavior{Fault: kubelet.Restarted})
+	s.WaitAborted(v1alpha1.AbortRestarts)
+	s.WaitCensus(scenario.Census{"v1": 3})
 }
 
 func TestFailureAfterTheLastStepAborts(t *testing.T) {
-	f := installed(t, 4, oneCanary)
-	f.release(v2)
-	f.heldAt(1)
-	last := f.nodesWith(v1)[2]
-	f.Kubelets.SetPod(f.PodsOn(name, last)[0], kubelet.Behavior{Fault: kubelet.Healthy})
-	f.Kubelets.SetNode(last, kubelet.Behavior{Fault: kubelet.CrashLoop})
-	f.ask(v1alpha1.ActionPromote)
-	f.abortedFor(v1alpha1.AbortRestarts)
-	f.Kubelets.SetNode(last, kubelet.Behavior{})
-	f.reaches(census{v1: 4})
+	s := installed(t, 4, oneCanary)
+	s.SetImage(v2)
+	s.WaitHeldAt(1)
+	last := s.NodesWith(v1)[2]
+	s.Kubelets.SetPod(s.PodsOn(agent, last)[0], scenario.Healthy)
+	s.Kubelets.SetNode(last, kubelet.Behavior{Fault: kubelet.CrashLoop})
+	s.Ask(v1alpha1.ActionPromote)
+	s.WaitAborted(v1alpha1.AbortRestarts)
+	s.Kubelets.SetNode(last, scenario.Normal)
+	s.WaitCensus(scenario.Census{"v1": 4})
 }

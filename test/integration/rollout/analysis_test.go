@@ -68,27 +68,25 @@ const worseThanStable = `sum(error_rate{namespace=$namespace,daemonset="$daemons
 	- sum(error_rate{namespace=$namespace,revision=$stable})`
 
 func TestAnalysisAbortsAWorseRevisionAndPassesAnEqualOne(t *testing.T) {
-	f := installed(t, 3, straightThrough+", "+analysed("main", worseThanStable))
-	errorRate.WithLabelValues(f.Namespace, name, f.status().Revision).Set(0.25)
-	pods := f.Record(name)
+	s := installed(t, 3, straightThrough+", "+analysed("main", worseThanStable))
+	errorRate.WithLabelValues(s.Namespace, agent, s.RolloutStatus().Revision).Set(0.25)
 
-	f.release(v2)
-	errorRate.WithLabelValues(f.Namespace, name, f.await(v1alpha1.PhaseHeld, "no data").Revision).Set(0.75)
-	f.abortedFor(v1alpha1.AbortAnalysisFailed)
-	if got := f.status().Analysis[0]; got.Value != "0.5" || got.Failures != 2 {
+	s.SetImage(v2)
+	errorRate.WithLabelValues(s.Namespace, agent, s.WaitPhase(v1alpha1.PhaseHeld, "no data").Revision).Set(0.75)
+	s.WaitAborted(v1alpha1.AbortAnalysisFailed)
+	if got := s.RolloutStatus().Analysis[0]; got.Value != "0.5" || got.Failures != 2 {
 		t.Errorf("analysis = %+v, want two failures at 0.5", got)
 	}
-	f.exposed(pods, v2, 1)
+	s.ExpectReached(v2, 1)
 
-	f.release(v3)
-	errorRate.WithLabelValues(f.Namespace, name, f.await(v1alpha1.PhaseHeld, "no data").Revision).Set(0.25)
-	f.complete()
+	s.SetImage(v3)
+	errorRate.WithLabelValues(s.Namespace, agent, s.WaitPhase(v1alpha1.PhaseHeld, "no data").Revision).Set(0.25)
+	s.WaitComplete()
 }
 
 func TestAnalysisWithoutAnAnswerHoldsAndSaysWhy(t *testing.T) {
-	f := installed(t, 3, straightThrough+", "+analysed("main", "no_such_metric"))
-	pods := f.Record(name)
-	f.release(v2)
+	s := installed(t, 3, straightThrough+", "+analysed("main", "no_such_metric"))
+	s.SetImage(v2)
 	for _, tc := range []struct{ provider, query, want string }{
 		{"main", "no_such_metric", "no data"},
 		{"main", "0/0", "NaN"},
@@ -99,12 +97,12 @@ func TestAnalysisWithoutAnAnswerHoldsAndSaysWhy(t *testing.T) {
 		{"silent", "0", "did not answer within 1s"},
 		{"other", "0", `no provider "other"`},
 	} {
-		f.Must(f.apply(straightThrough + ", " + analysed(tc.provider, tc.query)))
-		if got := f.await(v1alpha1.PhaseHeld, tc.want).Analysis[0]; got.Result != v1alpha1.AnalysisInconclusive || got.Failures != 0 {
+		s.Must(s.ApplyRollout(straightThrough + ", " + analysed(tc.provider, tc.query)))
+		if got := s.WaitPhase(v1alpha1.PhaseHeld, tc.want).Analysis[0]; got.Result != v1alpha1.AnalysisInconclusive || got.Failures != 0 {
 			t.Errorf("%s: analysis = %+v", tc.query, got)
 		}
 	}
-	f.exposed(pods, v2, 1)
-	f.Must(f.apply(straightThrough + ", " + analysed("main", "0")))
-	f.complete()
+	s.ExpectReached(v2, 1)
+	s.Must(s.ApplyRollout(straightThrough + ", " + analysed("main", "0")))
+	s.WaitComplete()
 }

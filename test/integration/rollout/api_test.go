@@ -6,17 +6,17 @@ import (
 	"strings"
 	"testing"
 
+	kstatus "github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
 	"github.com/baton-k8s/baton/internal/request"
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
 
 func TestAPIRefusesBadSpecs(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, shared)
+	s := scenario.Parallel(t, shared, 0)
 	const query = oneCanary + ", analysis: [{name: a, query: q, "
 	for spec, want := range map[string]string{
 		"":                                       "exactly one of",
@@ -35,17 +35,16 @@ func TestAPIRefusesBadSpecs(t *testing.T) {
 		query + "provider: main, max: NaN}]":                        "number in quotes",
 		query + "provider: 'http://prometheus.invalid', max: '1'}]": "not a URL",
 	} {
-		if err := f.apply(spec); err == nil || !strings.Contains(err.Error(), want) {
+		if err := s.ApplyRollout(spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("spec {%s}: error = %v, want one with %q", spec, err, want)
 		}
 	}
 }
 
 func TestExamplesAreAccepted(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, shared)
+	s := scenario.Parallel(t, shared, 0)
 	for _, file := range []string{"staged-release-canary.yaml", "staged-release-blue-green.yaml"} {
-		out := f.Kubectl("apply", "--dry-run=server", "--validate=strict", "--filename", filepath.Join(root, "examples", file))
+		out := s.Kubectl("apply", "--dry-run=server", "--validate=strict", "--filename", filepath.Join(root, "examples", file))
 		if !strings.Contains(out, "daemonrollout.baton.dev/") {
 			t.Errorf("%s holds no DaemonRollout:\n%s", file, out)
 		}
@@ -53,45 +52,43 @@ func TestExamplesAreAccepted(t *testing.T) {
 }
 
 func TestWithoutDaemonSet(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, shared)
-	f.AddNodes(3)
-	f.Must(f.apply(oneCanary))
-	f.await(v1alpha1.PhasePending, "no DaemonSet")
-	f.readsAs(kstatus.InProgressStatus, "daemonrollout")
+	s := scenario.Parallel(t, shared, 3)
+	s.Must(s.ApplyRollout(oneCanary))
+	s.WaitPhase(v1alpha1.PhasePending, "no DaemonSet")
+	s.WaitVerdict(kstatus.InProgressStatus, scenario.DaemonRollouts)
 
-	f.Create(f.DaemonSet(name))
-	f.complete()
-	f.release(v2)
-	f.heldAt(1)
-	f.Delete(name, metav1.DeletePropagationBackground)
-	if got := f.await(v1alpha1.PhasePending, "no DaemonSet"); got.Revision != "" {
+	s.Create(s.DaemonSet(agent))
+	s.WaitComplete()
+	s.SetImage(v2)
+	s.WaitHeldAt(1)
+	s.Delete(agent, metav1.DeletePropagationBackground)
+	if got := s.WaitPhase(v1alpha1.PhasePending, "no DaemonSet"); got.Revision != "" {
 		t.Errorf("the release of %s outlives its DaemonSet", got.Revision)
 	}
 }
 
 func TestRequestsForAnotherStepOrRevisionAreDropped(t *testing.T) {
-	f := installed(t, 4, twoSteps)
-	f.release(v2)
-	stale := request.For(f.heldAt(1).Release, v1alpha1.ActionPromote)
-	f.ask(v1alpha1.ActionPromote)
-	f.heldAt(2)
-	if err := request.Send(t.Context(), f.rollouts, name, stale); err == nil {
+	s := installed(t, 4, twoSteps)
+	s.SetImage(v2)
+	stale := request.For(s.WaitHeldAt(1).Release, v1alpha1.ActionPromote)
+	s.Ask(v1alpha1.ActionPromote)
+	s.WaitHeldAt(2)
+	if err := request.Send(t.Context(), s.Rollouts(), agent, stale); err == nil {
 		t.Error("a second promotion of step 1 was sent")
 	}
 
 	for _, req := range []string{`{"action":"Promote","step":1,"revision":"` + stale.Revision + `"}`, `{"action":"Abort","revision":"other"}`} {
-		_, err := f.rollouts.Patch(t.Context(), name, types.MergePatchType, []byte(`{"status":{"request":`+req+`}}`), metav1.PatchOptions{}, "status")
-		f.Must(err)
-		f.heldAt(2)
+		_, err := s.Rollouts().Patch(t.Context(), agent, types.MergePatchType, []byte(`{"status":{"request":`+req+`}}`), metav1.PatchOptions{}, "status")
+		s.Must(err)
+		s.WaitHeldAt(2)
 	}
-	f.Eventually("an event for the refusal", func() error {
-		if out := f.Kubectl("get", "events", "--field-selector=reason=RequestRefused"); !strings.Contains(out, "at step 2") {
+	s.Eventually("an event for the refusal", func() error {
+		if out := s.Kubectl("get", "events", "--field-selector=reason=RequestRefused"); !strings.Contains(out, "at step 2") {
 			return fmt.Errorf("events: %s", out)
 		}
 		return nil
 	})
-	if row := strings.Fields(f.Kubectl("get", "dro", "--no-headers")); strings.Join(row[:7], " ") != "agent Held 2 2 2 4 "+stale.Revision {
+	if row := strings.Fields(s.Kubectl("get", "dro", "--no-headers")); strings.Join(row[:7], " ") != "agent Held 2 2 2 4 "+stale.Revision {
 		t.Errorf("kubectl get prints %q", row)
 	}
 }

@@ -1,170 +1,129 @@
 package rollout
 
 import (
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
-	kstatus "sigs.k8s.io/cli-utils/pkg/kstatus/status"
+	kstatus "github.com/fluxcd/cli-utils/pkg/kstatus/status"
 
-	"github.com/baton-k8s/baton/internal/claim"
 	"github.com/baton-k8s/baton/internal/request"
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 	"github.com/baton-k8s/baton/staging/wellknown"
 	"github.com/baton-k8s/baton/test/cluster"
 	"github.com/baton-k8s/baton/test/cluster/build"
+	"github.com/baton-k8s/baton/test/internal/scenario"
 )
-
-// manager is a baton-controller-manager that a test may kill.
-type manager struct {
-	t       *testing.T
-	cluster *cluster.Cluster
-	flags   []string
-	process *cluster.Process
-}
-
-func startManager(t *testing.T, c *cluster.Cluster, flags ...string) *manager {
-	m := &manager{t: t, cluster: c, flags: flags}
-	m.start()
-	return m
-}
-
-func (m *manager) start() {
-	m.t.Helper()
-	var err error
-	if m.process, err = m.cluster.StartBaton(m.t.Context(), cluster.BatonOptions{Flags: m.flags}); err != nil {
-		m.t.Fatal(err)
-	}
-}
-
-// killedDuring makes changes that no manager sees happen.
-func (m *manager) killedDuring(changes ...func()) {
-	m.t.Helper()
-	m.process.Kill()
-	for _, change := range changes {
-		change()
-	}
-	m.start()
-}
 
 func TestKillsLoseNoProgressAndSkipNoPause(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, cluster.Options{})
-	m := startManager(t, c)
-	canary, doubled := newFixture(t, c), newFixture(t, c)
-	canary.Must(installCRD(t.Context(), c))
-	canary.AddNodes(5)
-	doubled.AddNodes(2)
-	canary.install("canary: {steps: [{nodes: 1, pause: {}}, {nodes: 2, pause: {duration: 1h}}, {nodes: 3, pause: {}}]}")
-	doubled.install(slowBlueGreen)
-	pods, traffic := canary.Record(name), doubled.recordTraffic()
-	promote := func() { canary.ask(v1alpha1.ActionPromote) }
+	canary, doubled := scenario.New(t, c, 5), scenario.New(t, c, 2)
+	m := canary.StartManager()
+	canary.Must(scenario.InstallCRD(t.Context(), c))
+	canary.InstallStaged("canary: {steps: [{nodes: 1, pause: {}}, {nodes: 2, pause: {duration: 1h}}, {nodes: 3, pause: {}}]}")
+	doubled.InstallStaged(slowBlueGreen)
+	traffic := doubled.RecordTraffic()
+	promote := func() { canary.Ask(v1alpha1.ActionPromote) }
 
-	m.killedDuring(func() { canary.release(v2); doubled.release(v2) })
-	canary.heldAt(1)
-	doubled.await(v1alpha1.PhaseHeld, "preview")
-	first := canary.nodesWith(v2)[0]
+	m.KilledDuring(func() { canary.SetImage(v2); doubled.SetImage(v2) })
+	canary.WaitHeldAt(1)
+	doubled.WaitPhase(v1alpha1.PhaseHeld, "preview")
+	first := canary.NodesWith(v2)[0]
 
-	m.killedDuring(promote, func() { doubled.ask(v1alpha1.ActionPromote) })
-	since := canary.heldAt(2).ReachedAt
-	doubled.await(v1alpha1.PhaseProgressing, "has switched")
+	m.KilledDuring(promote, func() { doubled.Ask(v1alpha1.ActionPromote) })
+	since := canary.WaitHeldAt(2).ReachedAt
+	doubled.WaitPhase(v1alpha1.PhaseProgressing, "has switched")
 
 	// A new node shows that the next manager is at work.
-	m.killedDuring(func() { canary.AddNode() })
-	canary.rests(census{v1: 4, v2: 2})
-	doubled.reaches(census{v1: 2, v2: 2})
-	if got := canary.heldAt(2).ReachedAt; !got.Equal(since) || !slices.Contains(canary.nodesWith(v2), first) {
-		t.Errorf("the pause runs from %s, not %s, or %s is no longer among the canaries %v", got, since, first, canary.nodesWith(v2))
+	m.KilledDuring(func() { canary.AddNode() })
+	canary.WaitStill(scenario.Census{"v1": 4, "v2": 2})
+	doubled.WaitCensus(scenario.Census{"v1 v2": 2})
+	if got := canary.WaitHeldAt(2).ReachedAt; !got.Equal(since) || !slices.Contains(canary.NodesWith(v2), first) {
+		t.Errorf("the pause runs from %s, not %s, or %s is no longer among the canaries %v", got, since, first, canary.NodesWith(v2))
 	}
-	canary.exposed(pods, v2, 2)
+	canary.ExpectReached(v2, 2)
 
 	// These kills fall at different points between a request and its pods.
 	promote()
 	for _, life := range []time.Duration{20 * time.Millisecond, 300 * time.Millisecond, 600 * time.Millisecond} {
 		time.Sleep(life)
-		m.killedDuring()
+		m.KilledDuring()
 	}
-	canary.heldAt(3)
-	canary.exposed(pods, v2, 3)
+	canary.WaitHeldAt(3)
+	canary.ExpectReached(v2, 3)
 
-	m.killedDuring(doubled.deleteRollout, func() {
-		canary.ask(v1alpha1.ActionAbort)
-		if request.Send(t.Context(), canary.rollouts, name, request.For(canary.status().Release, v1alpha1.ActionPromoteFull)) == nil {
+	m.KilledDuring(doubled.DeleteRollout, func() {
+		canary.Ask(v1alpha1.ActionAbort)
+		if request.Send(t.Context(), canary.Rollouts(), agent, request.For(canary.RolloutStatus().Release, v1alpha1.ActionPromoteFull)) == nil {
 			t.Error("a promotion replaced an abort that no manager had read")
 		}
 	})
-	canary.abortedFor(v1alpha1.AbortRequested)
-	doubled.servicesAreRestored()
-	doubled.reaches(census{v2: 2})
+	canary.WaitAborted(v1alpha1.AbortRequested)
+	doubled.WaitServicesRestored()
+	doubled.WaitCensus(scenario.Census{"v2": 2})
 	traffic()
 
-	m.killedDuring(func() { canary.AddNode() })
-	canary.reaches(census{v1: 7})
-	canary.exposed(pods, v2, 3)
-	canary.ask(v1alpha1.ActionRetry)
-	canary.heldAt(1)
-	canary.ask(v1alpha1.ActionPromoteFull)
-	m.killedDuring()
-	canary.complete()
-	if got := pods.Figures().MostUnavailable; got > 2 {
-		t.Errorf("%d nodes were uncovered at once, want at most 2", got)
-	}
+	m.KilledDuring(func() { canary.AddNode() })
+	canary.WaitCensus(scenario.Census{"v1": 7})
+	canary.ExpectReached(v2, 3)
+	canary.Ask(v1alpha1.ActionRetry)
+	canary.WaitHeldAt(1)
+	canary.Ask(v1alpha1.ActionPromoteFull)
+	m.KilledDuring()
+	canary.WaitComplete()
+	canary.ExpectBudgetKept(wellknown.BestEffort, 2)
 }
 
 func TestCRDComesAndGoes(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, cluster.Options{})
-	m := startManager(t, c)
-	f := newFixture(t, c)
-	f.AddNodes(3)
-	f.Create(f.DaemonSet(name))
-	f.WaitRolledOut(name)
-	f.release(v2)
-	f.WaitRolledOut(name)
+	s := scenario.New(t, c, 3)
+	m := s.StartManager()
+	s.Create(s.DaemonSet(agent))
+	s.WaitRolledOut(agent)
+	s.SetImage(v2)
+	s.WaitRolledOut(agent)
 
-	f.Must(installCRD(t.Context(), c))
-	f.Must(f.apply(oneCanary))
-	pods := f.Record(name)
-	f.release(v3)
-	f.heldAt(1)
-	f.exposed(pods, v3, 1)
+	s.Must(scenario.InstallCRD(t.Context(), c))
+	s.Must(s.ApplyRollout(oneCanary))
+	s.SetImage(v3)
+	s.WaitHeldAt(1)
+	s.ExpectReached(v3, 1)
 
-	f.Kubectl("delete", "--filename", crds)
-	f.reaches(census{v3: 3})
+	s.Kubectl("delete", "--filename", crds)
+	s.WaitCensus(scenario.Census{"v3": 3})
 
-	f.Must(m.process.Stop())
-	f.Must(installCRD(t.Context(), c))
-	f.Must(f.apply(oneCanary))
-	f.readsAs(kstatus.InProgressStatus, "daemonrollout")
+	s.Must(m.Stop())
+	s.Must(scenario.InstallCRD(t.Context(), c))
+	s.Must(s.ApplyRollout(oneCanary))
+	s.WaitVerdict(kstatus.InProgressStatus, scenario.DaemonRollouts)
 }
 
 func TestBesideTheStockController(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, cluster.Options{Stock: true})
-	f, stock := newFixture(t, c), newFixture(t, c)
-	f.Must(installCRD(t.Context(), c))
-	f.Kubectl("apply", "--filename", filepath.Join(root, "deploy", "manifests", "claim-policy.yaml"))
-	f.Eventually("the claim policy", func() error { return claim.PolicyInForce(t.Context(), c.Client, f.Namespace) })
-	startManager(t, c, "--manage=annotated")
+	s, stock := scenario.New(t, c, 0), scenario.New(t, c, 0)
+	s.Must(scenario.InstallCRD(t.Context(), c))
+	s.Must(scenario.InstallClaimPolicy(t.Context(), c))
+	s.StartManager("--manage=annotated")
 
-	stock.Create(stock.DaemonSet(name))
-	stock.Must(stock.apply(oneCanary))
-	stock.await(v1alpha1.PhaseInvalid, "does not manage")
-	stock.readsAs(kstatus.FailedStatus, "daemonrollout")
+	stock.Create(stock.DaemonSet(agent))
+	stock.Must(stock.ApplyRollout(oneCanary))
+	stock.WaitPhase(v1alpha1.PhaseInvalid, "does not manage")
+	stock.WaitVerdict(kstatus.FailedStatus, scenario.DaemonRollouts)
 
-	f.AddNodes(3)
-	f.install(oneCanary, func(ds *build.DaemonSetBuilder) { ds.Managed() })
-	pods := f.Record(name)
-	f.release(v2)
-	f.heldAt(1)
-	f.AddNode()
-	f.rests(census{v1: 3, v2: 1})
-	f.ask(v1alpha1.ActionAbort)
-	f.rests(census{v1: 4})
-	f.exposed(pods, v2, 1)
+	s.AddNodes(3)
+	s.InstallStaged(oneCanary, func(ds *build.DaemonSetBuilder) { ds.Managed() })
+	s.SetImage(v2)
+	s.WaitHeldAt(1)
+	s.AddNode()
+	s.WaitStill(scenario.Census{"v1": 3, "v2": 1})
+	s.Ask(v1alpha1.ActionAbort)
+	s.WaitStill(scenario.Census{"v1": 4})
+	s.ExpectReached(v2, 1)
 
-	f.Update(name, func(ds *build.DaemonSetBuilder) { ds.Annotate(wellknown.AnnotationManaged, "") })
-	f.await(v1alpha1.PhaseInvalid, "does not manage")
-	f.reaches(census{v2: 4})
+	s.Annotate(wellknown.AnnotationManaged, "")
+	s.WaitPhase(v1alpha1.PhaseInvalid, "does not manage")
+	s.WaitCensus(scenario.Census{"v2": 4})
 }
