@@ -21,14 +21,19 @@ type BatonOptions struct {
 	Flags []string
 	// Config replaces BatonConfig, for example with a copy that points at a proxy.
 	Config *rest.Config
+	// Program is the path of a manager to run instead of the checkout's, such as a released one.
+	Program string
 }
 
 // StartBaton builds the checkout's baton-controller-manager and runs it. It does
 // not wait for the manager to be ready.
 func (c *Cluster) StartBaton(ctx context.Context, options BatonOptions) (*Process, error) {
-	path, err := programs.Command(ctx, batonName)
-	if err != nil {
-		return nil, err
+	var err error
+	path := options.Program
+	if path == "" {
+		if path, err = programs.Command(ctx, batonName); err != nil {
+			return nil, err
+		}
 	}
 	config := options.Config
 	if config == nil {

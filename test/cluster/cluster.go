@@ -54,6 +54,8 @@ type Cluster struct {
 	Programs   programs.Set
 	// Dir holds the programs' logs and data.
 	Dir string
+	// EtcdURL is where the API server's storage listens.
+	EtcdURL string
 
 	lifetime  context.Context
 	cancel    context.CancelFunc

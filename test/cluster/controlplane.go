@@ -36,6 +36,7 @@ func (c *Cluster) startControlPlane(ctx context.Context, options Options) error 
 	if err != nil {
 		return err
 	}
+	c.EtcdURL = etcdURL
 	if err := c.startAPIServer(ctx, etcdURL, options); err != nil {
 		return err
 	}

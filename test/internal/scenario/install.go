@@ -14,6 +14,11 @@ func InstallCRD(ctx context.Context, c *cluster.Cluster) error {
 	if err := c.Install(ctx, "crds.yaml"); err != nil {
 		return err
 	}
+	return WaitForCRD(ctx, c)
+}
+
+// WaitForCRD waits until DaemonRollouts are served.
+func WaitForCRD(ctx context.Context, c *cluster.Cluster) error {
 	return cluster.Until(ctx, func(ctx context.Context) error {
 		_, err := c.Kubectl(ctx, "get", DaemonRollouts.Resource)
 		return err
@@ -26,5 +31,10 @@ func InstallClaimPolicy(ctx context.Context, c *cluster.Cluster) error {
 	if err := c.Install(ctx, "claim-policy.yaml"); err != nil {
 		return err
 	}
+	return WaitForClaimPolicy(ctx, c)
+}
+
+// WaitForClaimPolicy waits until that policy is in force.
+func WaitForClaimPolicy(ctx context.Context, c *cluster.Cluster) error {
 	return cluster.Until(ctx, func(ctx context.Context) error { return claim.PolicyInForce(ctx, c.Client, metav1.NamespaceDefault) })
 }

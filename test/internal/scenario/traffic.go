@@ -21,6 +21,7 @@ import (
 func (s *Scenario) RecordTraffic() func(want ...string) {
 	s.T.Helper()
 	pods, initial, first := s.Record(Agent), s.Pods(Agent), s.Service(ActiveService)
+	nodes := len(s.Nodes)
 	services, err := s.Client.CoreV1().Services(s.Namespace).Watch(s.T.Context(),
 		metav1.ListOptions{FieldSelector: "metadata.name=" + ActiveService, ResourceVersion: first.ResourceVersion})
 	s.Must(err)
@@ -58,7 +59,7 @@ func (s *Scenario) RecordTraffic() func(want ...string) {
 				}
 			}
 			covered, images := backends(live, pin)
-			if len(covered) < len(initial) {
+			if len(covered) < nodes {
 				s.T.Fatalf("after %v, the Service selects %q and has backends only on %v", got, pin, sets.List(covered))
 			}
 			got = append(got, strings.Join(sets.List(images), "+"))
