@@ -92,6 +92,7 @@ spec:
                     description: restarts aborts once a container of a new pod has
                       restarted this often.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
                 type: object
@@ -107,6 +108,7 @@ spec:
                         failureLimit is how many measurements of one release may fail. One more
                         aborts it. Errors and empty answers are not counted.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     interval:
@@ -286,12 +288,14 @@ spec:
                             nodes is how many nodes run the new revision in all: a number, or a
                             percentage of the eligible nodes, rounded up.
                           maxLength: 8
+                          pattern: ^([1-9][0-9]{0,5}|([1-9][0-9]?|100)%)$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be a number from 1 to 999999, or a whole
                               percentage from 1% to 100%
                             rule: 'type(self) == int ? self >= 1 && self <= 999999
-                              : self.matches(''^([1-9][0-9]{0,5}|([1-9][0-9]?|100)%)$'')'
+                              : !self.startsWith(''0'') && (!self.endsWith(''%'')
+                              || size(self) <= 3 || self == ''100%'')'
                         pause:
                           description: |-
                             pause holds the step once its nodes are available. Without it the next
@@ -331,6 +335,7 @@ spec:
                   at:
                     description: at is when the release was aborted.
                     format: date-time
+                    pattern: T.{8}[.][0-9]{6}(Z|[-+].{5})$
                     type: string
                   message:
                     description: message describes the cause.
@@ -352,10 +357,13 @@ spec:
                       description: failures counts the failed measurements of this
                         release.
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                     measuredAt:
                       description: measuredAt is when the query was last sent.
                       format: date-time
+                      pattern: T.{8}[.][0-9]{6}(Z|[-+].{5})$
                       type: string
                     message:
                       description: message explains a result of Failed or Inconclusive.
@@ -454,6 +462,7 @@ spec:
                   drainingUntil is set when the active Service has been switched back. No
                   pod is removed before then, so that traffic has time to leave.
                 format: date-time
+                pattern: T.{8}[.][0-9]{6}(Z|[-+].{5})$
                 type: string
               message:
                 description: message says what the release is doing or waiting for.
@@ -465,18 +474,26 @@ spec:
                     description: available nodes are up and have an available pod
                       of the revision.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   eligible:
                     description: eligible nodes should run a pod.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   updated:
                     description: updated nodes have a pod of the revision.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                   wanted:
                     description: wanted nodes should run the revision at this stage.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                 required:
                 - available
@@ -507,6 +524,7 @@ spec:
                   reachedAt is when the step's nodes were first all available. Its pause
                   runs from then.
                 format: date-time
+                pattern: T.{8}[.][0-9]{6}(Z|[-+].{5})$
                 type: string
               request:
                 description: |-
@@ -530,6 +548,8 @@ spec:
                     description: step must equal status.step for Promote. Other actions
                       ignore it.
                     format: int32
+                    maximum: 2147483647
+                    minimum: 0
                     type: integer
                 required:
                 - action
@@ -548,6 +568,9 @@ spec:
                 description: share is the number or percentage of nodes that the step
                   allows.
                 x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a percentage, or a number from 0 to 2147483647
+                  rule: type(self) != int || self >= 0 && self <= 2147483647
               stableRevision:
                 description: stableRevision is the hash of the last revision that
                   was rolled out in full.
@@ -567,17 +590,21 @@ spec:
               startedAt:
                 description: startedAt is when this attempt began.
                 format: date-time
+                pattern: T.{8}[.][0-9]{6}(Z|[-+].{5})$
                 type: string
               step:
                 description: |-
                   step is the current step, counted from 1. A blue-green preview is step 1.
                   An aborted release keeps the step that it had come to.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               switchedAt:
                 description: switchedAt is when the active Service was switched to
                   the new revision.
                 format: date-time
+                pattern: T.{8}[.][0-9]{6}(Z|[-+].{5})$
                 type: string
               templateGeneration:
                 description: templateGeneration is the DaemonSet's template generation

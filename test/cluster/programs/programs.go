@@ -21,6 +21,8 @@ const (
 	// Quickest is what the environment selects: the folder $BATON_KUBE_BIN, else
 	// $BATON_KUBE_VERSION, else Packaged if micromamba is on PATH, else Pinned.
 	Quickest Version = ""
+	// Oldest is the oldest release that Baton supports. It comes as Packaged does.
+	Oldest Version = "v1.30.3"
 	// Packaged is installed from conda-forge in seconds. It needs micromamba.
 	Packaged Version = "v1.34.3"
 	// Pinned is built from the modules that hack/kubernetes requires.
@@ -79,13 +81,13 @@ func kubernetesFolder(ctx context.Context, version Version) (string, error) {
 		version = versionFromEnvironment()
 	}
 	switch version {
-	case Packaged:
-		return packagedKubernetes(ctx)
+	case Oldest, Packaged:
+		return packagedKubernetes(ctx, version)
 	case Pinned:
 		return pinnedKubernetes(ctx)
 	default:
-		return "", fmt.Errorf("no source for Kubernetes %s: set %s to %s or %s, or name a folder of programs in %s",
-			version, versionVariable, Packaged, Pinned, folderVariable)
+		return "", fmt.Errorf("no source for Kubernetes %s: set %s to %s, %s or %s, or name a folder of programs in %s",
+			version, versionVariable, Oldest, Packaged, Pinned, folderVariable)
 	}
 }
 
@@ -99,16 +101,16 @@ func versionFromEnvironment() Version {
 	return Pinned
 }
 
-func packagedKubernetes(ctx context.Context) (string, error) {
-	release := strings.TrimPrefix(string(Packaged), "v")
+func packagedKubernetes(ctx context.Context, version Version) (string, error) {
+	release := strings.TrimPrefix(string(version), "v")
 	var inBin []string
 	for _, name := range kubernetesCommands {
 		inBin = append(inBin, filepath.Join("bin", name))
 	}
 	dir, err := cached("conda-kubernetes-"+release, inBin, func(dir string) error {
-		fmt.Fprintf(os.Stderr, "Installing Kubernetes %s from conda-forge into %s.\n", Packaged, dir)
+		fmt.Fprintf(os.Stderr, "Installing Kubernetes %s from conda-forge into %s.\n", version, dir)
 		err := run(ctx, "", "micromamba", "create", "--yes", "--quiet", "--prefix", dir,
-			"--override-channels", "--channel", "conda-forge", "kubernetes="+release)
+			"--override-channels", "--channel", "conda-forge", "kubernetes-server="+release, "kubernetes-client="+release)
 		if err != nil {
 			return fmt.Errorf("%w; %s=%s builds Kubernetes with Go instead", err, versionVariable, Pinned)
 		}

@@ -6,6 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+// The bounds and patterns in this file admit only what can be decoded: a format
+// does not limit an int32, and a MicroTime needs exactly six decimals.
+
 // DaemonRolloutStatus is the whole state of a release: a restarted manager
 // resumes from it.
 type DaemonRolloutStatus struct {
@@ -60,6 +63,8 @@ type Release struct {
 
 	// startedAt is when this attempt began.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`T.{8}[.][0-9]{6}(Z|[-+].{5})$`
 	StartedAt *metav1.MicroTime `json:"startedAt,omitempty"`
 
 	// stage is what the nodes are allowed to do.
@@ -69,15 +74,20 @@ type Release struct {
 	// step is the current step, counted from 1. A blue-green preview is step 1.
 	// An aborted release keeps the step that it had come to.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Step int32 `json:"step,omitempty"`
 
 	// share is the number or percentage of nodes that the step allows.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) != int || self >= 0 && self <= 2147483647",message="must be a percentage, or a number from 0 to 2147483647"
 	Share *intstr.IntOrString `json:"share,omitempty"`
 
 	// reachedAt is when the step's nodes were first all available. Its pause
 	// runs from then.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`T.{8}[.][0-9]{6}(Z|[-+].{5})$`
 	ReachedAt *metav1.MicroTime `json:"reachedAt,omitempty"`
 
 	// promotion is the Promote that was accepted for this step, or PromoteFull.
@@ -91,11 +101,15 @@ type Release struct {
 
 	// switchedAt is when the active Service was switched to the new revision.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`T.{8}[.][0-9]{6}(Z|[-+].{5})$`
 	SwitchedAt *metav1.MicroTime `json:"switchedAt,omitempty"`
 
 	// drainingUntil is set when the active Service has been switched back. No
 	// pod is removed before then, so that traffic has time to leave.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`T.{8}[.][0-9]{6}(Z|[-+].{5})$`
 	DrainingUntil *metav1.MicroTime `json:"drainingUntil,omitempty"`
 
 	// abort is the first cause for which the release was aborted.
@@ -163,12 +177,20 @@ const (
 // NodeCounts counts the nodes of a release.
 type NodeCounts struct {
 	// eligible nodes should run a pod.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Eligible int32 `json:"eligible"`
 	// wanted nodes should run the revision at this stage.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Wanted int32 `json:"wanted"`
 	// updated nodes have a pod of the revision.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Updated int32 `json:"updated"`
 	// available nodes are up and have an available pod of the revision.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Available int32 `json:"available"`
 }
 
@@ -202,6 +224,8 @@ type Request struct {
 
 	// step must equal status.step for Promote. Other actions ignore it.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Step int32 `json:"step,omitempty"`
 }
 
@@ -224,6 +248,8 @@ type Abort struct {
 	// message describes the cause.
 	Message string `json:"message"`
 	// at is when the release was aborted.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`T.{8}[.][0-9]{6}(Z|[-+].{5})$`
 	At metav1.MicroTime `json:"at"`
 }
 
@@ -255,8 +281,12 @@ type AnalysisStatus struct {
 	Message string `json:"message,omitempty"`
 	// failures counts the failed measurements of this release.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Failures int32 `json:"failures,omitempty"`
 	// measuredAt is when the query was last sent.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`T.{8}[.][0-9]{6}(Z|[-+].{5})$`
 	MeasuredAt *metav1.MicroTime `json:"measuredAt,omitempty"`
 }

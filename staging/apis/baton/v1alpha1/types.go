@@ -107,11 +107,16 @@ type Canary struct {
 
 // Step is one share of the nodes, and how long to stay there.
 type Step struct {
+	// The pattern judges strings. In CEL it would be over the cost budget of
+	// Kubernetes before 1.34, which ignores the MaxLength of an int-or-string. The
+	// rule judges numbers, and explains the usual mistakes in a percentage.
+
 	// nodes is how many nodes run the new revision in all: a number, or a
 	// percentage of the eligible nodes, rounded up.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=8
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 999999 : self.matches('^([1-9][0-9]{0,5}|([1-9][0-9]?|100)%)$')",message="must be a number from 1 to 999999, or a whole percentage from 1% to 100%"
+	// +kubebuilder:validation:Pattern=`^([1-9][0-9]{0,5}|([1-9][0-9]?|100)%)$`
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 999999 : !self.startsWith('0') && (!self.endsWith('%') || size(self) <= 3 || self == '100%')",message="must be a number from 1 to 999999, or a whole percentage from 1% to 100%"
 	Nodes intstr.IntOrString `json:"nodes"`
 
 	// pause holds the step once its nodes are available. Without it the next
@@ -169,6 +174,7 @@ type AbortOn struct {
 	// +optional
 	// +kubebuilder:default=3
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	Restarts *int32 `json:"restarts,omitempty"`
 
 	// cannotStart aborts when a new pod cannot start, as with a missing image.
@@ -219,6 +225,7 @@ type Analysis struct {
 	// aborts it. Errors and empty answers are not counted.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	FailureLimit int32 `json:"failureLimit,omitempty"`
 }
 
