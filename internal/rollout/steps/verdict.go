@@ -93,8 +93,8 @@ func idle(rollout *v1alpha1.DaemonRollout, now time.Time, v verdict) v1alpha1.Da
 	return status
 }
 
-// Stuck is the status of a release whose Services could not be written. It stays
-// where it is, since the next stage counts on them.
+// Stuck is the status of a release whose Services cannot be written, or whose
+// DaemonRollout cannot be read. It stays where it is, since the next stage counts on them.
 func Stuck(rollout *v1alpha1.DaemonRollout, now time.Time, cause error) v1alpha1.DaemonRolloutStatus {
 	status := *rollout.Status.DeepCopy()
 	invalid(cause.Error()).writeTo(&status, rollout.Generation, now)

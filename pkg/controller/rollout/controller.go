@@ -24,7 +24,6 @@ import (
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/internal/rollout/analysis"
 	"github.com/baton-k8s/baton/pkg/apis"
-	"github.com/baton-k8s/baton/staging/client/versioned"
 	"github.com/baton-k8s/baton/staging/client/versioned/scheme"
 )
 
@@ -45,12 +44,13 @@ type Config struct {
 // Controller runs DaemonRollouts, and is the daemon controller's release.Gate.
 type Controller struct {
 	kube   kubernetes.Interface
-	baton  versioned.Interface
+	api    rolloutClient
 	manage apis.ManageMode
 
 	queue    workqueue.TypedRateLimitingInterface[types.NamespacedName]
 	recorder record.EventRecorder
 	prober   *prober
+	outages  outages
 
 	// rollouts is nil until the CRD is known to be there, or to be missing.
 	rollouts atomic.Pointer[rolloutCache]
@@ -69,15 +69,13 @@ func New(config Config) (*Controller, error) {
 	if err != nil {
 		return nil, fmt.Errorf("building the rollout controller's client: %w", err)
 	}
-	// Custom resources have no protobuf form.
-	restConfig.ContentConfig = rest.ContentConfig{}
-	baton, err := versioned.NewForConfig(restConfig)
+	api, err := newRolloutClient(restConfig)
 	if err != nil {
 		return nil, fmt.Errorf("building the DaemonRollout client: %w", err)
 	}
 
 	c := &Controller{
-		kube: kube, baton: baton, manage: config.Manage,
+		kube: kube, api: api, manage: config.Manage,
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](10*time.Millisecond, pollInterval),
 			workqueue.TypedRateLimitingQueueConfig[types.NamespacedName]{Name: "daemonrollout"}),

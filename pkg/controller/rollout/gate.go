@@ -2,15 +2,11 @@ package rollout
 
 import (
 	"context"
-	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/internal/rollout/steps"
-	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 )
 
 var _ release.Gate = (*Controller)(nil)
@@ -30,34 +26,24 @@ func (c *Controller) Permit(key types.NamespacedName) *release.Permit {
 
 // FreshPermit implements release.Gate.
 func (c *Controller) FreshPermit(ctx context.Context, key types.NamespacedName) (*release.Permit, error) {
-	rollout, err := c.read(ctx, key)
+	rollout, err := c.api.get(ctx, key)
 	if err != nil {
 		return nil, err
 	}
 	return c.permit(key, rollout), nil
 }
 
-func (c *Controller) permit(key types.NamespacedName, rollout *v1alpha1.DaemonRollout) *release.Permit {
+func (c *Controller) permit(key types.NamespacedName, rollout *storedRollout) *release.Permit {
 	switch {
+	case rollout != nil && rollout.unreadable != nil:
+		return c.permitWhileUnreadable(rollout)
 	case rollout != nil:
-		return steps.Permit(rollout)
-	case !c.pinned.HasSynced() || len(c.pinnedFor(key)) > 0:
+		return steps.Permit(rollout.DaemonRollout)
+	case c.mayHavePins(key):
 		// An update would remove the only pods that a pinned Service selects.
 		return &release.Permit{Phase: release.Waiting, Pinned: true, Message: "restoring the Services of a deleted DaemonRollout"}
 	}
 	return nil
-}
-
-// read returns nil if there is no such DaemonRollout, or no CRD.
-func (c *Controller) read(ctx context.Context, key types.NamespacedName) (*v1alpha1.DaemonRollout, error) {
-	rollout, err := c.baton.BatonV1alpha1().DaemonRollouts(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading DaemonRollout %s: %w", key, err)
-	}
-	return rollout, nil
 }
 
 // Report implements release.Gate.
@@ -90,9 +76,13 @@ func (c *Controller) OnChange(notify func(types.NamespacedName)) {
 
 // changed wakes both controllers.
 func (c *Controller) changed(key types.NamespacedName) {
+	c.queue.Add(key)
+	c.wakeDaemonController(key)
+}
+
+func (c *Controller) wakeDaemonController(key types.NamespacedName) {
 	c.mu.Lock()
 	notify := c.onChange
 	c.mu.Unlock()
-	c.queue.Add(key)
 	notify(key)
 }

@@ -52,6 +52,10 @@ func (c *Controller) pinnedFor(key types.NamespacedName) []*corev1.Service {
 	return services
 }
 
+func (c *Controller) mayHavePins(key types.NamespacedName) bool {
+	return !c.pinned.HasSynced() || len(c.pinnedFor(key)) > 0
+}
+
 // readServices returns those of a DaemonRollout's Services that it may pin, and
 // what is wrong with the others.
 func (c *Controller) readServices(ctx context.Context, rollout *v1alpha1.DaemonRollout) (usable map[string]*corev1.Service, problem string, err error) {

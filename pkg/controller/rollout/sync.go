@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -24,32 +23,34 @@ func (c *Controller) sync(ctx context.Context, key types.NamespacedName) error {
 		c.queue.AddAfter(key, time.Second)
 		return nil
 	}
-	var rollout *v1alpha1.DaemonRollout
+	failingSince := c.outages.end(key)
+	var stored *storedRollout
 	if rollouts.get(key) != nil || len(c.pinnedFor(key)) > 0 {
 		// A cached status could point a Service back at pods that are gone.
 		var err error
-		if rollout, err = c.read(ctx, key); err != nil {
+		if stored, err = c.api.get(ctx, key); err != nil {
 			return err
 		}
 	}
-	if rollout == nil {
+	switch {
+	case stored == nil:
 		c.prober.forget(key)
 		return c.pin(ctx, key, nil, nil)
+	case stored.unreadable != nil:
+		return c.reportUnreadable(ctx, stored)
 	}
+	rollout := stored.DaemonRollout
 
 	services, problem, err := c.readServices(ctx, rollout)
 	if err != nil {
-		return err
+		return c.serviceFailed(ctx, rollout, failingSince, err)
 	}
 	decision, err := c.decide(ctx, rollout, problem)
 	if decision == nil {
 		return err
 	}
 	if err := c.pin(ctx, key, steps.Pins(rollout.Spec, decision.Status), services); err != nil {
-		if apierrors.IsConflict(err) {
-			return err
-		}
-		return errors.Join(err, c.store(ctx, rollout, steps.Stuck(rollout, time.Now(), err)))
+		return c.serviceFailed(ctx, rollout, failingSince, err)
 	}
 	if err := c.store(ctx, rollout, decision.Status); err != nil {
 		return err
@@ -100,8 +101,8 @@ func (c *Controller) store(ctx context.Context, rollout *v1alpha1.DaemonRollout,
 		return nil
 	}
 	rollout.Status = status
-	if _, err := c.baton.BatonV1alpha1().DaemonRollouts(rollout.Namespace).UpdateStatus(ctx, rollout, metav1.UpdateOptions{}); err != nil {
-		return fmt.Errorf("writing the status of DaemonRollout %s: %w", keyOf(rollout), err)
+	if err := c.api.updateStatus(ctx, rollout); err != nil {
+		return err
 	}
 	c.announce(rollout, before)
 	return nil

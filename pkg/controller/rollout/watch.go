@@ -8,25 +8,22 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
-
-	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 )
 
 // rolloutCache holds all DaemonRollouts. It has no store while there is no CRD.
 type rolloutCache struct{ store cache.Store }
 
-func (r *rolloutCache) get(key types.NamespacedName) *v1alpha1.DaemonRollout {
+func (r *rolloutCache) get(key types.NamespacedName) *storedRollout {
 	if r.store == nil {
 		return nil
 	}
 	// An informer's store has no errors, and returns nil for a missing key.
 	obj, _, _ := r.store.GetByKey(key.String())
-	rollout, _ := obj.(*v1alpha1.DaemonRollout)
+	rollout, _ := obj.(*storedRollout)
 	return rollout
 }
 
@@ -35,7 +32,7 @@ func (r *rolloutCache) get(key types.NamespacedName) *v1alpha1.DaemonRollout {
 func (c *Controller) watchRollouts(ctx context.Context) {
 	logger := klog.FromContext(ctx)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		_, err := c.baton.BatonV1alpha1().DaemonRollouts("").List(ctx, metav1.ListOptions{Limit: 1})
+		err := c.api.probe(ctx)
 		if err == nil {
 			logger.Info("Watching DaemonRollouts")
 			err = c.watchWhileInstalled(ctx)
@@ -57,8 +54,10 @@ func (c *Controller) watchRollouts(ctx context.Context) {
 func (c *Controller) watchWhileInstalled(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	source := cache.NewListWatchFromClient(c.baton.BatonV1alpha1().RESTClient(), "daemonrollouts", "", fields.Everything())
-	informer := cache.NewSharedIndexInformer(source, &v1alpha1.DaemonRollout{}, 0, nil)
+	informer, err := c.api.newInformer()
+	if err != nil {
+		return err
+	}
 	if err := informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
 		if apierrors.IsNotFound(err) {
 			stop(err)
@@ -68,7 +67,7 @@ func (c *Controller) watchWhileInstalled(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	if _, err := informer.AddEventHandler(onEvent(func(rollout *v1alpha1.DaemonRollout) { c.changed(keyOf(rollout)) })); err != nil {
+	if _, err := informer.AddEventHandler(onEvent(func(rollout *storedRollout) { c.changed(keyOf(rollout)) })); err != nil {
 		return err
 	}
 
