@@ -1,26 +1,20 @@
 // Package daemon is the DaemonSet controller: watches, a queue and API writes
-// around the decisions of package plan.
+// around the decisions of package plan. Each job is a package under internal, and
+// this one wires them together. docs/controller.md describes them.
 //
 // The package serves Baton's own programs. Others import from staging.
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
@@ -29,9 +23,11 @@ import (
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/pkg/apis"
-	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/batch"
-	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/lean"
-	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/throttle"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/apierror"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/events"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/metrics"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/reporting"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/watches"
 )
 
 // gatePatience is how long the start waits to learn which DaemonRollouts there are.
@@ -51,85 +47,48 @@ type Config struct {
 
 // Controller runs DaemonSets.
 type Controller struct {
-	config Config
-	// transport is the Controller's own, because it dials in its own way.
-	transport http.RoundTripper
-	client    kubernetes.Interface
-	// lean is for pods and nodes that are only condensed.
-	lean     kubernetes.Interface
-	throttle *throttle.Throttle
-	dynamic  dynamic.Interface
-	metadata metadata.Interface
-	store    *revision.Store
-	claims   *claim.Keeper
-	events   *recorder
-	queue    workqueue.TypedRateLimitingInterface[types.NamespacedName]
+	config  Config
+	clock   clock.WithDelayedExecution
+	clients *clients
+	store   *revision.Store
+	claims  *claim.Keeper
+	events  *events.Recorder
+	queue   workqueue.TypedRateLimitingInterface[types.NamespacedName]
 	// statusSlots spaces out the routine status writes of all DaemonSets.
 	statusSlots *rate.Limiter
 	// started tells the stock controller's new pods from those it made before.
 	started time.Time
 
-	objects *objectCache
-	nodes   *nodeCache
+	objects *watches.Objects
+	nodes   *watches.Nodes
+	strays  *watches.Strays
 
 	mu   sync.Mutex
 	runs map[types.NamespacedName]*run
-	// strays holds the pods found at start-up that their DaemonSet has yet to release.
-	strays map[types.UID][]podRef
 }
 
 // New returns a Controller. It makes no request.
 func New(config Config) (*Controller, error) {
-	c := &Controller{config: config, runs: map[types.NamespacedName]*run{}, strays: map[types.UID][]podRef{}}
-	if err := c.connect(rest.CopyConfig(config.REST)); err != nil {
+	clients, err := newClients(config.REST)
+	if err != nil {
 		return nil, fmt.Errorf("making the API clients: %w", err)
 	}
-	c.store = revision.NewStore(c.client)
-	c.claims = claim.NewKeeper(c.client, clock.RealClock{})
+	c := &Controller{config: config, clock: clock.RealClock{}, clients: clients, runs: map[types.NamespacedName]*run{}}
+	c.store = revision.NewStore(clients.typed)
+	c.claims = claim.NewKeeper(clients.typed, c.clock)
 	c.queue = workqueue.NewTypedRateLimitingQueueWithConfig(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](50*time.Millisecond, 10*time.Second),
 		workqueue.TypedRateLimitingQueueConfig[types.NamespacedName]{Name: "daemonset"},
 	)
-	c.objects = newObjectCache(config.Manage, c.queue.Add)
-	c.nodes = newNodeCache()
-	c.statusSlots = newStatusSlots()
+	c.objects = watches.NewObjects(config.Manage, c.queue.Add)
+	c.nodes = watches.NewNodes()
+	c.strays = watches.NewStrays(c.objects, c.queue.Add)
+	c.statusSlots = reporting.NewSlots()
 	if config.Gate != nil {
 		config.Gate.OnChange(c.queue.Add)
 	}
-	registerMetrics()
+	metrics.Register()
 	return c, nil
-}
-
-// connect makes the clients, which share one rate limit and one connection.
-func (c *Controller) connect(config *rest.Config) error {
-	limiter := config.RateLimiter
-	switch {
-	case limiter != nil:
-	case config.QPS < 0:
-		limiter = flowcontrol.NewFakeAlwaysRateLimiter()
-	default:
-		limiter = flowcontrol.NewTokenBucketRateLimiter(cmp.Or(config.QPS, rest.DefaultQPS), cmp.Or(config.Burst, rest.DefaultBurst))
-	}
-	c.throttle = throttle.New(limiter)
-	config.RateLimiter = c.throttle
-	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
-	config.Dial = batch.Dial(config.Dial)
-	transport, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return err
-	}
-	c.transport = transport.Transport
-	if c.client, err = kubernetes.NewForConfigAndClient(config, transport); err != nil {
-		return err
-	}
-	if c.lean, err = lean.NewClient(config, transport, stockManager); err != nil {
-		return err
-	}
-	if c.dynamic, err = dynamic.NewForConfigAndClient(config, transport); err != nil {
-		return err
-	}
-	c.metadata, err = metadata.NewForConfigAndClient(config, transport)
-	return err
 }
 
 // Run works until ctx ends, and returns once nothing that it started is running.
@@ -137,24 +96,24 @@ func (c *Controller) connect(config *rest.Config) error {
 func (c *Controller) Run(ctx context.Context) error {
 	logger := klog.FromContext(ctx).WithName("daemonset")
 	ctx = klog.NewContext(ctx, logger)
-	c.started = time.Now()
-	c.events = startRecorder(ctx, c.client)
-	defer c.events.stop()
+	c.started = c.clock.Now()
+	recorder, stopRecording := events.Start(ctx, c.clients.typed, c.clock)
+	defer stopRecording()
+	c.events = recorder
 
 	var running sync.WaitGroup
-	running.Go(func() { c.objects.watchDaemonSets(ctx, c.dynamic) })
-	running.Go(func() { c.objects.watchRevisions(ctx, c.client) })
-	running.Go(func() { c.nodes.watch(ctx, c.lean) })
-	for _, synced := range []*latch{c.objects.daemonSetsSynced, c.objects.revisionsSynced, c.nodes.synced} {
-		synced.wait(ctx)
-	}
+	running.Go(func() { c.objects.WatchDaemonSets(ctx, c.clients.dynamic) })
+	running.Go(func() { c.objects.WatchRevisions(ctx, c.clients.typed) })
+	running.Go(func() { c.nodes.Watch(ctx, c.clients.lean) })
+	c.objects.WaitForSync(ctx)
+	c.nodes.WaitForSync(ctx)
 	if gate := c.config.Gate; gate != nil {
 		// Past this wait, empty nodes are served as in a held release.
 		_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, gatePatience, true, func(context.Context) (bool, error) { return gate.HasSynced(), nil })
 	}
 	if ctx.Err() == nil {
 		logger.Info("Running DaemonSets", "manage", c.config.Manage, "workers", c.config.Workers)
-		running.Go(func() { c.findStrays(ctx) })
+		running.Go(func() { c.strays.Find(ctx, c.clients.metadata) })
 		for range max(c.config.Workers, 1) {
 			running.Go(func() { c.work(ctx) })
 		}
@@ -163,11 +122,10 @@ func (c *Controller) Run(ctx context.Context) error {
 	<-ctx.Done()
 	c.queue.ShutDown()
 	running.Wait()
-	for _, r := range c.runs {
-		c.stop(r)
+	for key, r := range c.runs {
+		c.stop(key, r)
 	}
-	c.throttle.Close()
-	utilnet.CloseIdleConnectionsFor(c.transport)
+	c.clients.close()
 	return nil
 }
 
@@ -181,26 +139,9 @@ func (c *Controller) work(ctx context.Context) {
 		case err == nil:
 			c.queue.Forget(key)
 		case ctx.Err() == nil:
-			logSyncError(ctx, key, err)
+			apierror.Log(klog.NewContext(ctx, loggerFor(ctx, key)), err)
 			c.queue.AddRateLimited(key)
 		}
 		c.queue.Done(key)
-	}
-}
-
-// latch is a signal that stays set.
-type latch struct {
-	once sync.Once
-	done chan struct{}
-}
-
-func newLatch() *latch { return &latch{done: make(chan struct{})} }
-
-func (l *latch) set() { l.once.Do(func() { close(l.done) }) }
-
-func (l *latch) wait(ctx context.Context) {
-	select {
-	case <-l.done:
-	case <-ctx.Done():
 	}
 }

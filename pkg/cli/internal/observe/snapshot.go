@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/baton-k8s/baton/internal/eligibility"
+	"github.com/baton-k8s/baton/internal/feed"
 	"github.com/baton-k8s/baton/internal/podtemplate"
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 	batonclient "github.com/baton-k8s/baton/staging/client/versioned/typed/baton/v1alpha1"
@@ -82,7 +83,7 @@ func Read(ctx context.Context, c Clients, key types.NamespacedName) (*Snapshot, 
 		around := surroundingsOf(c, before.DaemonSet)
 		group, groupCtx := errgroup.WithContext(ctx)
 		for _, m := range around.all() {
-			group.Go(func() error { return m.load(groupCtx) })
+			group.Go(func() error { return m.Load(groupCtx) })
 		}
 		if err := group.Wait(); err != nil {
 			return nil, err
@@ -101,8 +102,8 @@ func Read(ctx context.Context, c Clients, key types.NamespacedName) (*Snapshot, 
 // Revisions lists the ControllerRevisions that match a DaemonSet's selector.
 func Revisions(ctx context.Context, c Clients, ds *appsv1.DaemonSet) ([]*appsv1.ControllerRevision, error) {
 	revisions := surroundingsOf(c, ds).revisions
-	err := revisions.load(ctx)
-	return revisions.values(), err
+	err := revisions.Load(ctx)
+	return revisions.Values(), err
 }
 
 func readDaemonSet(ctx context.Context, c Clients, key types.NamespacedName) (*Snapshot, error) {
@@ -121,33 +122,41 @@ func snapshotOf(object *unstructured.Unstructured) (*Snapshot, error) {
 	return &Snapshot{DaemonSet: ds, Template: template}, err
 }
 
+// source is a feed.Mirror of any kind of object.
+type source interface {
+	Load(ctx context.Context) error
+	Run(ctx context.Context)
+	Listed() bool
+	Trouble() error
+}
+
 // surroundings are the parts of a snapshot other than the DaemonSet.
 type surroundings struct {
-	revisions *mirror[*appsv1.ControllerRevision, *appsv1.ControllerRevision]
-	pods      *mirror[*corev1.Pod, *corev1.Pod]
-	nodes     *mirror[*corev1.Node, *eligibility.Node]
-	rollouts  *mirror[*v1alpha1.DaemonRollout, *v1alpha1.DaemonRollout]
+	revisions *feed.Mirror[*appsv1.ControllerRevision]
+	pods      *feed.Mirror[*corev1.Pod]
+	nodes     *feed.Mirror[*eligibility.Node]
+	rollouts  *feed.Mirror[*v1alpha1.DaemonRollout]
 }
 
 func surroundingsOf(c Clients, ds *appsv1.DaemonSet) surroundings {
-	selected := metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(ds.Spec.Selector)}
-	s := surroundings{
-		revisions: newMirror(c.Kube.AppsV1().ControllerRevisions(ds.Namespace), selected, whole[*appsv1.ControllerRevision]),
-		pods:      newMirror(c.Kube.CoreV1().Pods(ds.Namespace), selected, whole[*corev1.Pod]),
-		nodes:     newMirror(c.Kube.CoreV1().Nodes(), metav1.ListOptions{}, eligibility.NodeFrom),
-		rollouts:  newMirror(c.Baton.DaemonRollouts(ds.Namespace), named(ds), whole[*v1alpha1.DaemonRollout]),
-	}
+	selected := feed.Options{Interactive: true, LabelSelector: metav1.FormatLabelSelector(ds.Spec.Selector)}
+	rollout := named(ds)
 	// Without the CRD, a user with a narrow role is told Forbidden, not NotFound.
-	s.rollouts.optional = true
-	return s
+	rollout.Optional = true
+	return surroundings{
+		revisions: feed.NewMirror(c.Kube.AppsV1().ControllerRevisions(ds.Namespace), selected, whole[*appsv1.ControllerRevision]),
+		pods:      feed.NewMirror(c.Kube.CoreV1().Pods(ds.Namespace), selected, whole[*corev1.Pod]),
+		nodes:     feed.NewMirror(c.Kube.CoreV1().Nodes(), feed.Options{Interactive: true}, eligibility.NodeFrom),
+		rollouts:  feed.NewMirror(c.Baton.DaemonRollouts(ds.Namespace), rollout, whole[*v1alpha1.DaemonRollout]),
+	}
 }
 
-func named(ds *appsv1.DaemonSet) metav1.ListOptions {
-	return metav1.ListOptions{FieldSelector: "metadata.name=" + ds.Name}
+func named(ds *appsv1.DaemonSet) feed.Options {
+	return feed.Options{Interactive: true, FieldSelector: "metadata.name=" + ds.Name}
 }
 
 // whole keeps all of an object but its largest part, which nothing here reads.
-func whole[T object](o T) T {
+func whole[T feed.Object](o T) T {
 	o.SetManagedFields(nil)
 	return o
 }
@@ -155,8 +164,8 @@ func whole[T object](o T) T {
 func (s surroundings) all() []source { return []source{s.revisions, s.pods, s.nodes, s.rollouts} }
 
 func (s surroundings) fill(snapshot Snapshot) *Snapshot {
-	snapshot.Revisions, snapshot.Pods, snapshot.Nodes = s.revisions.values(), s.pods.values(), s.nodes.values()
-	if rollouts := s.rollouts.values(); len(rollouts) > 0 {
+	snapshot.Revisions, snapshot.Pods, snapshot.Nodes = s.revisions.Values(), s.pods.Values(), s.nodes.Values()
+	if rollouts := s.rollouts.Values(); len(rollouts) > 0 {
 		snapshot.Rollout = rollouts[0]
 	}
 	return &snapshot

@@ -7,6 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/baton-k8s/baton/internal/feed"
 )
 
 // Watcher follows one DaemonSet through dropped watches and restarts of the API
@@ -14,7 +16,7 @@ import (
 // a snapshot suggests has to be confirmed with Read.
 type Watcher struct {
 	first      *Snapshot
-	daemonSets *mirror[*unstructured.Unstructured, *unstructured.Unstructured]
+	daemonSets *feed.Mirror[*unstructured.Unstructured]
 	around     surroundings
 	cancel     context.CancelFunc
 	running    sync.WaitGroup
@@ -25,12 +27,12 @@ func Watch(ctx context.Context, c Clients, first *Snapshot) *Watcher {
 	ds := first.DaemonSet
 	w := &Watcher{
 		first:      first,
-		daemonSets: newMirror(c.daemonSets.Namespace(ds.Namespace), named(ds), whole[*unstructured.Unstructured]),
+		daemonSets: feed.NewMirror(c.daemonSets.Namespace(ds.Namespace), named(ds), whole[*unstructured.Unstructured]),
 		around:     surroundingsOf(c, ds),
 	}
 	ctx, w.cancel = context.WithCancel(ctx)
 	for _, m := range w.sources() {
-		w.running.Go(func() { m.follow(ctx) })
+		w.running.Go(func() { m.Run(ctx) })
 	}
 	return w
 }
@@ -46,7 +48,7 @@ func (w *Watcher) Stop() {
 // Trouble says why snapshots are not being kept up to date, or is nil.
 func (w *Watcher) Trouble() error {
 	for _, m := range w.sources() {
-		if _, trouble := m.health(); trouble != nil {
+		if trouble := m.Trouble(); trouble != nil {
 			return trouble
 		}
 	}
@@ -57,11 +59,11 @@ func (w *Watcher) Trouble() error {
 // the DaemonSet is gone, even if another has taken its name.
 func (w *Watcher) Snapshot() (*Snapshot, error) {
 	for _, m := range w.sources() {
-		if listed, _ := m.health(); !listed {
+		if !m.Listed() {
 			return w.first, nil
 		}
 	}
-	objects := w.daemonSets.values()
+	objects := w.daemonSets.Values()
 	if len(objects) == 0 || objects[0].GetUID() != w.first.DaemonSet.UID {
 		return nil, Deleted(w.first.DaemonSet)
 	}

@@ -1,0 +1,72 @@
+package daemon
+
+import (
+	"cmp"
+	"net/http"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/batch"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/lean"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/throttle"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/watches"
+)
+
+// clients share one rate limit and one connection.
+type clients struct {
+	typed kubernetes.Interface
+	// lean is for pods and nodes that are only condensed.
+	lean     kubernetes.Interface
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+
+	throttle *throttle.Throttle
+	// transport is not shared with other controllers, because it dials in its own way.
+	transport http.RoundTripper
+}
+
+func newClients(config *rest.Config) (*clients, error) {
+	config = rest.CopyConfig(config)
+	c := &clients{throttle: throttle.New(limiterFor(config))}
+	config.RateLimiter = c.throttle
+	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
+	config.Dial = batch.Dial(config.Dial)
+	transport, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	c.transport = transport.Transport
+	if c.typed, err = kubernetes.NewForConfigAndClient(config, transport); err != nil {
+		return nil, err
+	}
+	if c.lean, err = lean.NewClient(config, transport, watches.StockManager); err != nil {
+		return nil, err
+	}
+	if c.dynamic, err = dynamic.NewForConfigAndClient(config, transport); err != nil {
+		return nil, err
+	}
+	if c.metadata, err = metadata.NewForConfigAndClient(config, transport); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func limiterFor(config *rest.Config) flowcontrol.RateLimiter {
+	switch {
+	case config.RateLimiter != nil:
+		return config.RateLimiter
+	case config.QPS < 0:
+		return flowcontrol.NewFakeAlwaysRateLimiter()
+	}
+	return flowcontrol.NewTokenBucketRateLimiter(cmp.Or(config.QPS, rest.DefaultQPS), cmp.Or(config.Burst, rest.DefaultBurst))
+}
+
+func (c *clients) close() {
+	c.throttle.Close()
+	utilnet.CloseIdleConnectionsFor(c.transport)
+}

@@ -1,0 +1,123 @@
+// Package planning tells a plan.Fleet what its DaemonSet asks for: the settings,
+// the revisions, and what the DaemonRollout allows. A new Spec costs a visit to
+// every node, so each part is worked out again only when it may have changed.
+package planning
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/internal/revision"
+	"github.com/baton-k8s/baton/pkg/apis"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/conditions"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/events"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/history"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
+	"github.com/baton-k8s/baton/staging/wellknown"
+)
+
+// Fleet is what a Planner asks of a plan.Fleet.
+type Fleet interface {
+	Resume(past plan.Past)
+	Configure(spec plan.Spec, now time.Time)
+}
+
+// Config is what a Planner needs.
+type Config struct {
+	Fleet  Fleet
+	Events *events.Recorder
+	Logger klog.Logger
+	Clock  clock.PassiveClock
+}
+
+// Planner is the planning job for one DaemonSet.
+type Planner struct {
+	config Config
+
+	// The policy and findings were read from generation and annotations.
+	generation  int64
+	annotations map[string]string
+	policy      apis.Policy
+	findings    apis.Findings
+
+	spec plan.Spec
+	// compared is the last history known to equal that of spec. Comparing templates
+	// on every event would cost more than the event.
+	compared *revision.History
+}
+
+// NewPlanner returns a Planner whose Fleet has not been configured.
+func NewPlanner(config Config) *Planner { return &Planner{config: config} }
+
+// Policy is what the settings ask for.
+func (p *Planner) Policy() apis.Policy { return p.policy }
+
+// Findings is what is wrong with the settings.
+func (p *Planner) Findings() apis.Findings { return p.findings }
+
+// Spec is what the Fleet was last given.
+func (p *Planner) Spec() plan.Spec { return p.spec }
+
+// ReadSettings reports whether the settings may have changed, and warns once of
+// each mistake in them.
+func (p *Planner) ReadSettings(ds *appsv1.DaemonSet) bool {
+	if p.generation == ds.Generation && maps.Equal(p.annotations, ds.Annotations) {
+		return false
+	}
+	before := p.findings
+	p.generation, p.annotations = ds.Generation, ds.Annotations
+	p.policy, p.findings = apis.Read(ds)
+	warn := func(reason wellknown.EventReason, found, known []apis.Finding) {
+		for _, f := range found {
+			if !slices.Contains(known, f) {
+				p.config.Events.Warn(ds, reason, f.String())
+			}
+		}
+	}
+	warn(wellknown.EventInvalidSettings, p.findings.Invalid, before.Invalid)
+	warn(wellknown.EventUnknownAnnotation, p.findings.Unknown, before.Unknown)
+	return true
+}
+
+// Inputs are what the other jobs have found out.
+type Inputs struct {
+	// Revisions must have a History.
+	Revisions history.State
+	// Permit is nil without a DaemonRollout.
+	Permit *release.Permit
+	// TakingOver is true while the stock controller may still be writing.
+	TakingOver bool
+}
+
+// Configure gives the Fleet a new Spec if there is one, and reports whether there was.
+func (p *Planner) Configure(ds *appsv1.DaemonSet, in Inputs) bool {
+	latest := in.Revisions.History
+	spec := plan.SpecFor(in.Revisions.DaemonSet, p.policy, latest, in.Permit)
+	// No update may go on towards a template that is no longer wanted.
+	spec.Policy.Paused = spec.Policy.Paused || in.Revisions.Unrecorded
+	spec.TakingOver = in.TakingOver
+
+	old := p.spec
+	if p.compared == latest || old.History.Equal(latest) {
+		spec.History = old.History
+	}
+	p.compared = latest
+	samePermit := reflect.DeepEqual(old.Permit, spec.Permit)
+	if old.Permit = spec.Permit; samePermit && old == spec {
+		return false
+	}
+	if old.History == nil {
+		p.config.Fleet.Resume(conditions.Past(ds, spec))
+	}
+	p.config.Logger.V(3).Info("Applying new settings to all nodes", "revision", spec.History.Target.Hash, "policy", spec.Policy.Pods)
+	p.spec = spec
+	p.config.Fleet.Configure(spec, p.config.Clock.Now())
+	return true
+}

@@ -1,0 +1,199 @@
+// Package reporting tells the world where a DaemonSet stands: its status, its
+// metrics, and the progress that the rollout controller reads. It coalesces all three.
+package reporting
+
+import (
+	"time"
+
+	"golang.org/x/time/rate"
+	appsv1 "k8s.io/api/apps/v1"
+	apiequality "k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/pkg/apis"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/conditions"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/events"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/metrics"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
+	"github.com/baton-k8s/baton/staging/wellknown"
+)
+
+// statusInterval is the least time between two reports that nobody waits for.
+const statusInterval = time.Second
+
+// Fleet is what a Reporter asks of a plan.Fleet.
+type Fleet interface {
+	Troubles(now time.Time) []plan.NodeStatus
+	Progress(now time.Time) release.Progress
+}
+
+// Settings is what the DaemonSet asks for, as the planning job has read it.
+type Settings interface {
+	Policy() apis.Policy
+	Findings() apis.Findings
+	Spec() plan.Spec
+}
+
+// Gate is the part of a release.Gate that takes progress.
+type Gate interface {
+	Report(daemonSet types.NamespacedName, progress *release.Progress)
+}
+
+// Config is what a Reporter needs.
+type Config struct {
+	Key      types.NamespacedName
+	Client   StatusClient
+	Fleet    Fleet
+	Settings Settings
+	// Gate may be nil.
+	Gate Gate
+	// Slots is from NewSlots, and the same for all DaemonSets.
+	Slots  *rate.Limiter
+	Inbox  *inbox.Inbox
+	Events *events.Recorder
+	Clock  clock.PassiveClock
+}
+
+// Obstacle is why Baton is not rolling a template out at all.
+type Obstacle struct {
+	Reason  wellknown.ConditionReason
+	Message string
+}
+
+// Reporter is the reporting job for one DaemonSet.
+type Reporter struct {
+	config Config
+	// reconfigured is true when the settings or the obstacle have changed since the
+	// last report, and changedSinceReport when anything has happened at all.
+	reconfigured, changedSinceReport bool
+
+	summary  plan.Summary
+	obstacle Obstacle
+	writer   statusWriter
+	gauges   metrics.Gauges
+}
+
+// NewReporter returns a Reporter that has reported nothing.
+func NewReporter(config Config) *Reporter {
+	return &Reporter{config: config, writer: statusWriter{client: config.Client, inbox: config.Inbox}}
+}
+
+// SettingsChanged makes the next report a prompt one.
+func (r *Reporter) SettingsChanged() { r.reconfigured = true }
+
+// NodesChanged says that a node's trouble may differ even if the Summary does not.
+func (r *Reporter) NodesChanged() { r.changedSinceReport = true }
+
+// Report writes the status if it is due, and returns when it will be if not.
+// The write that acknowledges a generation and the last one of an update are prompt.
+func (r *Reporter) Report(cached *appsv1.DaemonSet, summary plan.Summary) time.Time {
+	r.setObstacle(Obstacle{})
+	w := &r.writer
+	ds := w.latest(cached)
+	summary.Idle = false
+	changed := summary != r.summary || r.reconfigured || w.checked != ds.ResourceVersion || summary.Troubled > 0 && r.changedSinceReport
+	if !changed || w.inFlight {
+		return time.Time{}
+	}
+	now := r.config.Clock.Now()
+	prompt := r.reconfigured || w.at.IsZero() || ds.Status.ObservedGeneration != cached.Generation || summary.Reason != r.summary.Reason ||
+		isSettled(summary) && !isSettled(r.summary)
+	if due := w.at.Add(statusInterval); now.Before(due) && (!prompt || w.failed) {
+		return due
+	}
+
+	troubles := r.config.Fleet.Troubles(now)
+	r.announce(ds, summary)
+	r.gauges.Set(r.config.Key, summary, conditions.CountCauses(troubles), conditions.IsStalled(summary.Reason))
+	if r.config.Gate != nil {
+		progress := r.config.Fleet.Progress(now)
+		progress.DaemonSet = ds.UID
+		r.config.Gate.Report(r.config.Key, &progress)
+	}
+	r.summary = summary
+
+	status := *ds.Status.DeepCopy()
+	status.ObservedGeneration = cached.Generation
+	setCounts(&status, summary)
+	ours := conditions.For(r.config.Settings.Spec(), r.config.Settings.Findings(), summary, troubles)
+	status.Conditions = conditions.Merge(status.Conditions, ours, now)
+	if !prompt && !apiequality.Semantic.DeepEqual(ds.Status, status) {
+		if slot := w.awaitSlot(r.config.Slots, now); !slot.IsZero() {
+			// Only the write waits: metrics and the rollout controller keep up meanwhile.
+			w.at, w.checked = now, ""
+			return slot
+		}
+	}
+	r.write(ds, status, now)
+	return time.Time{}
+}
+
+// ReportObstacle says why Baton is not rolling the template out, and leaves the
+// counts and the observed generation as they are.
+func (r *Reporter) ReportObstacle(cached *appsv1.DaemonSet, obstacle Obstacle) time.Time {
+	r.setObstacle(obstacle)
+	w := &r.writer
+	ds := w.latest(cached)
+	if !r.reconfigured && w.checked == ds.ResourceVersion || w.inFlight {
+		return time.Time{}
+	}
+	now := r.config.Clock.Now()
+	if due := w.at.Add(statusInterval); now.Before(due) {
+		return due
+	}
+	r.Withdraw()
+	status := *ds.Status.DeepCopy()
+	status.Conditions = conditions.Merge(status.Conditions, conditions.ForObstacle(r.config.Settings.Policy(), obstacle.Reason, obstacle.Message), now)
+	r.write(ds, status, now)
+	return time.Time{}
+}
+
+// Withdraw takes back the metrics and the progress.
+func (r *Reporter) Withdraw() {
+	r.gauges.Forget(r.config.Key)
+	if r.config.Gate != nil {
+		r.config.Gate.Report(r.config.Key, nil)
+	}
+}
+
+func (r *Reporter) setObstacle(obstacle Obstacle) {
+	if obstacle != r.obstacle {
+		r.obstacle, r.reconfigured = obstacle, true
+	}
+}
+
+// announce records the events for what has just become true.
+func (r *Reporter) announce(ds *appsv1.DaemonSet, summary plan.Summary) {
+	const exceeded = wellknown.ReasonProgressDeadlineExceeded
+	if summary.Reason == exceeded && r.summary.Reason != exceeded && conditions.ReasonOf(ds, wellknown.ConditionStalled) != exceeded {
+		r.config.Events.Warn(ds, wellknown.EventProgressDeadlineExceeded, conditions.DeadlineMessage(r.config.Settings.Policy()))
+	}
+	if summary.LacksStable && !r.summary.LacksStable {
+		r.config.Events.Warn(ds, wellknown.EventNoStableRevision, conditions.NoStableMessage)
+	}
+}
+
+func (r *Reporter) write(ds *appsv1.DaemonSet, status appsv1.DaemonSetStatus, now time.Time) {
+	r.reconfigured, r.changedSinceReport = false, false
+	// Looking at the node states and the troubles again is spaced out like a write.
+	if sent := r.writer.write(ds, status); sent || r.summary.Troubled > 0 || !isSettled(r.summary) {
+		r.writer.at = now
+	}
+}
+
+func setCounts(status *appsv1.DaemonSetStatus, s plan.Summary) {
+	status.DesiredNumberScheduled = int32(s.Desired)
+	status.CurrentNumberScheduled = int32(s.Scheduled)
+	status.NumberMisscheduled = int32(s.Misscheduled)
+	status.NumberReady = int32(s.Ready)
+	status.NumberAvailable = int32(s.Available)
+	status.NumberUnavailable = int32(s.Desired - s.Available)
+	status.UpdatedNumberScheduled = int32(s.Updated)
+}
+
+func isSettled(s plan.Summary) bool {
+	return s.Updated == s.Desired && s.Available == s.Desired && s.Misscheduled == 0
+}

@@ -1,0 +1,106 @@
+package reporting
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/internal/revision"
+	"github.com/baton-k8s/baton/pkg/apis"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/conditions"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/jobtest"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
+	"github.com/baton-k8s/baton/staging/wellknown"
+)
+
+// scene is a Reporter, and all that it talks to. Its watch never brings a write back.
+type scene struct {
+	*jobtest.Bench
+	reporter       *Reporter
+	cached, stored *appsv1.DaemonSet
+	progress       *release.Progress
+	err            error
+	writes         int
+}
+
+func (s *scene) UpdateStatus(_ context.Context, ds *appsv1.DaemonSet, _ metav1.UpdateOptions) (*appsv1.DaemonSet, error) {
+	if s.writes++; s.err != nil {
+		return nil, s.err
+	}
+	s.stored = ds.DeepCopy()
+	s.stored.ResourceVersion = strconv.Itoa(1 + s.writes)
+	return s.stored, nil
+}
+
+func (s *scene) Report(_ types.NamespacedName, p *release.Progress) { s.progress = p }
+func (*scene) Troubles(time.Time) []plan.NodeStatus                 { return nil }
+func (*scene) Progress(time.Time) release.Progress                  { return release.Progress{} }
+func (*scene) Policy() apis.Policy                                  { return apis.Policy{Pods: wellknown.BestEffort} }
+func (*scene) Findings() apis.Findings                              { return apis.Findings{} }
+
+func (s *scene) Spec() plan.Spec {
+	return plan.Spec{Policy: s.Policy(), History: &revision.History{Target: &revision.Revision{Hash: "v1"}}}
+}
+
+func run(t *testing.T, test func(*scene)) {
+	jobtest.Run(t, func(b *jobtest.Bench) {
+		s := &scene{Bench: b, cached: jobtest.DaemonSet()}
+		s.reporter = NewReporter(Config{Client: s, Fleet: s, Settings: s, Gate: s, Slots: NewSlots(), Inbox: b.Inbox, Events: b.Events, Clock: b.Clock})
+		test(s)
+	})
+}
+
+// report reports an update of three nodes.
+func (s *scene) report(done int) time.Time {
+	defer s.Settle()
+	return s.reporter.Report(s.cached, plan.Summary{Desired: 3, Updated: done, Available: done, Reason: wellknown.ReasonUpdating})
+}
+
+func TestOnlyTheFirstAndLastWriteOfAnUpdateArePrompt(t *testing.T) {
+	run(t, func(s *scene) {
+		s.report(0)
+		s.Expect("when the routine write is due", s.In(statusInterval), s.report(1))
+		s.Expect("writes at first", 1, s.writes)
+		s.Clock.Step(statusInterval)
+		s.report(2)
+		s.report(3)
+		s.Clock.Step(time.Hour)
+		s.report(3)
+		s.Expect("writes and available", []any{3, int32(3)}, []any{s.writes, s.stored.Status.NumberAvailable})
+	})
+}
+
+func TestAFailedWriteIsRetriedAfterAPause(t *testing.T) {
+	run(t, func(s *scene) {
+		s.err = errors.New("away")
+		s.report(3)
+		s.err = nil
+		s.Clock.SetTime(s.report(3))
+		s.Expect("writes during the pause", 1, s.writes)
+		s.report(3)
+		s.Expect("observed generation", int64(1), s.stored.Status.ObservedGeneration)
+	})
+}
+
+func TestAnObstacleAcknowledgesNoGenerationAndWithdrawsTheProgress(t *testing.T) {
+	run(t, func(s *scene) {
+		s.report(3)
+		s.Expect("progress", &release.Progress{DaemonSet: s.cached.UID}, s.progress)
+		s.cached.Generation++
+		s.Clock.Step(statusInterval)
+		s.reporter.ReportObstacle(s.cached, Obstacle{Reason: wellknown.ReasonClaimRefused, Message: "no"})
+		s.Settle()
+		s.Expect("reason, generation and progress", []any{wellknown.ReasonClaimRefused, int64(1), true},
+			[]any{conditions.ReasonOf(s.stored, wellknown.ConditionBlocked), s.stored.Status.ObservedGeneration, s.progress == nil})
+
+		s.report(3)
+		s.Expect("reason afterwards", wellknown.ReasonAsExpected, conditions.ReasonOf(s.stored, wellknown.ConditionBlocked))
+	})
+}

@@ -1,0 +1,136 @@
+// Package sending carries out the actions of a plan.Fleet, and tells it how they went.
+package sending
+
+import (
+	"context"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+
+	"github.com/baton-k8s/baton/internal/daemonpod"
+	"github.com/baton-k8s/baton/internal/revision"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/apierror"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/events"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/metrics"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/throttle"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
+)
+
+// confirmedTimeout keeps the client's own retries from sending a delete long
+// after the fresh read that allowed it.
+const confirmedTimeout = 3 * time.Second
+
+// Fleet is what a Sender asks of a plan.Fleet.
+type Fleet interface {
+	Next(now time.Time) ([]plan.Action, time.Time)
+	Done(a plan.Action, o plan.Outcome, now time.Time)
+}
+
+// Config is what a Sender needs.
+type Config struct {
+	// Only Client reads pods and nodes whole.
+	Client, Lean kubernetes.Interface
+	Throttle     *throttle.Throttle
+	Selector     labels.Selector
+	Fleet        Fleet
+	Inbox        *inbox.Inbox
+	// Created is told of each node that has been given a pod.
+	Created func(node string, at time.Time)
+	Events  *events.Recorder
+	Clock   clock.PassiveClock
+}
+
+// Sender is the sending job for one DaemonSet.
+type Sender struct {
+	config Config
+	// line holds the actions that wait for the rate limit, or are under way.
+	line *throttle.Line
+	// builders are for the revisions of history.
+	history  *revision.History
+	builders map[*revision.Revision]*daemonpod.Builder
+}
+
+// NewSender returns a Sender, which has to be closed.
+func NewSender(config Config) *Sender {
+	return &Sender{config: config, line: config.Throttle.NewLine()}
+}
+
+// Close drops the actions that wait, and returns once none is in flight. Close the
+// inbox first, which cancels them.
+func (s *Sender) Close() { s.line.Close() }
+
+// Send starts what the Fleet wants done, and returns when it may want more. The
+// history is the one that the Fleet was configured with.
+func (s *Sender) Send(ds *appsv1.DaemonSet, history *revision.History, now time.Time) time.Time {
+	if history != s.history {
+		s.history, s.builders = history, map[*revision.Revision]*daemonpod.Builder{}
+	}
+	actions, due := s.config.Fleet.Next(now)
+	for _, a := range actions {
+		s.start(ds, a)
+	}
+	return due
+}
+
+func (s *Sender) start(ds *appsv1.DaemonSet, a plan.Action) {
+	c := &s.config
+	w := writer{client: c.Client, lean: c.Lean, pods: c.Lean.CoreV1().Pods(ds.Namespace), ds: ds, selector: c.Selector, clock: c.Clock}
+	if a.Revision != nil {
+		w.builder = s.builder(ds, a.Revision)
+	}
+	if a.Urgent && a.Verb == plan.Delete {
+		// Its fresh read would go stale in the line.
+		c.Inbox.Go(func(ctx context.Context) { s.carryOut(ctx, confirmedTimeout, w, a) })
+		return
+	}
+	priority := throttle.Patient
+	if a.Urgent {
+		priority = throttle.Urgent
+	}
+	s.line.Go(c.Inbox.Context(), priority, func(ctx context.Context) { s.carryOut(ctx, apierror.RequestTimeout, w, a) })
+}
+
+func (s *Sender) builder(ds *appsv1.DaemonSet, rev *revision.Revision) *daemonpod.Builder {
+	b := s.builders[rev]
+	if b == nil {
+		b = daemonpod.NewBuilder(ds, rev)
+		s.builders[rev] = b
+	}
+	return b
+}
+
+// carryOut runs in the background, and posts the outcome.
+func (s *Sender) carryOut(lifetime context.Context, timeout time.Duration, w writer, a plan.Action) {
+	ctx, cancel := context.WithTimeout(lifetime, timeout)
+	defer cancel()
+	outcome, err := w.do(ctx, a)
+	if lifetime.Err() != nil {
+		return
+	}
+	if err != nil {
+		outcome = failure(a.Verb, err)
+	}
+	if logger := klog.FromContext(ctx).V(4); logger.Enabled() {
+		logger.Info("Sent a request", "verb", a.Verb, "node", a.Node, "pod", a.Pod, "because", a.Purpose, "err", err)
+	}
+	switch outcome.Result {
+	case plan.Succeeded:
+		announceSuccess(s.config.Events, w.ds, a)
+	case plan.Rejected, plan.Unknown:
+		metrics.CountWriteError(metrics.Operation(a.Verb.String()), err)
+		announceFailure(s.config.Events, w.ds, a, err)
+	case plan.Gone, plan.Raced:
+		// Someone else was quicker, and the watch will show what they did.
+	}
+	s.config.Inbox.Post(func(now time.Time) {
+		if a.Verb == plan.Create && err == nil {
+			s.config.Created(a.Node, now)
+		}
+		s.config.Fleet.Done(a, outcome, now)
+	})
+}

@@ -1,0 +1,86 @@
+package sending
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/baton-k8s/baton/internal/revision"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/jobtest"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/throttle"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
+)
+
+// scene is a Sender, and a Fleet that wants a list of actions done.
+type scene struct {
+	*jobtest.Bench
+	sender  *Sender
+	client  *fake.Clientset
+	history *revision.History
+	wanted  []plan.Action
+	results map[string]plan.Result
+	served  []string
+}
+
+func (s *scene) Next(time.Time) ([]plan.Action, time.Time) {
+	actions := s.wanted
+	s.wanted = nil
+	return actions, time.Time{}
+}
+
+func (s *scene) Done(a plan.Action, o plan.Outcome, _ time.Time) { s.results[a.Pod] = o.Result }
+
+func run(t *testing.T, limiter func() flowcontrol.RateLimiter, test func(*scene)) {
+	jobtest.Run(t, func(b *jobtest.Bench) {
+		s := &scene{Bench: b, client: fake.NewSimpleClientset(), results: map[string]plan.Result{}}
+		s.history = &revision.History{Target: &revision.Revision{Hash: "v1", Template: jobtest.Template(b, jobtest.DaemonSet())}}
+		limit := throttle.New(limiter())
+		defer limit.Close()
+		s.sender = NewSender(Config{
+			Client: s.client, Lean: s.client, Throttle: limit, Fleet: s, Inbox: b.Inbox, Events: b.Events, Clock: b.Clock,
+			Created: func(node string, _ time.Time) { s.served = append(s.served, node) },
+		})
+		defer s.sender.Close()
+		test(s)
+	})
+}
+
+func (s *scene) create(name string) plan.Action {
+	return plan.Action{Verb: plan.Create, Node: name, Pod: name, Revision: s.history.Target, Urgent: true}
+}
+
+func (s *scene) send(actions ...plan.Action) {
+	s.wanted = append(s.wanted, actions...)
+	s.sender.Send(jobtest.DaemonSet(), s.history, s.Clock.Now())
+	s.Settle()
+}
+
+func TestEveryOutcomeReachesTheFleetAndOnlyNewsIsAnnounced(t *testing.T) {
+	run(t, flowcontrol.NewFakeAlwaysRateLimiter, func(s *scene) {
+		s.send(s.create("a"))
+		s.send(plan.Action{Verb: plan.Delete, Pod: "missing"})
+		s.client.PrependReactor("create", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, nil, apierrors.NewForbidden(corev1.Resource("pods"), "b", errors.New("quota"))
+		})
+		s.send(s.create("b"))
+		s.Expect("results", map[string]plan.Result{"a": plan.Succeeded, "missing": plan.Gone, "b": plan.Rejected}, s.results)
+		s.Expect("served", []string{"a"}, s.served)
+		s.ExpectEvents("SuccessfulCreate", "FailedCreate")
+	})
+}
+
+func onePerSecond() flowcontrol.RateLimiter { return flowcontrol.NewTokenBucketRateLimiter(1, 1) }
+
+func TestAConfirmedDeleteDoesNotWaitInTheLine(t *testing.T) {
+	run(t, onePerSecond, func(s *scene) {
+		s.send(s.create("a"), s.create("b"), plan.Action{Verb: plan.Delete, Pod: "old", Urgent: true})
+		s.Expect("results", map[string]plan.Result{"a": plan.Succeeded, "old": plan.Gone}, s.results)
+	})
+}

@@ -1,0 +1,178 @@
+package sending
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/utils/clock"
+
+	"github.com/baton-k8s/baton/internal/daemonpod"
+	"github.com/baton-k8s/baton/internal/ownership"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/apierror"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/watches"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
+	"github.com/baton-k8s/baton/staging/wellknown"
+)
+
+// stuckAfter is how long past its grace period a pod stops counting as leaving.
+const stuckAfter = time.Minute
+
+// failure sorts an error by what it says of the request's effect.
+func failure(verb plan.Verb, err error) plan.Outcome {
+	out := plan.Outcome{Result: plan.Unknown, Message: err.Error()}
+	code := apierror.Code(err)
+	switch {
+	case code == http.StatusNotFound && verb != plan.Create:
+		out.Result = plan.Gone
+	case code == http.StatusConflict || errors.Is(err, ownership.ErrGone):
+		out.Result = plan.Raced
+	case code == http.StatusTooManyRequests:
+		out.Result = plan.Rejected
+	case code >= 400 && code < 500 && code != http.StatusRequestTimeout:
+		out.Result, out.Lasting = plan.Rejected, true
+	}
+	return out
+}
+
+// writer turns an action into requests, and decides nothing.
+type writer struct {
+	// Only client reads pods and nodes whole.
+	client, lean kubernetes.Interface
+	pods         typedcorev1.PodInterface
+	ds           *appsv1.DaemonSet
+	selector     labels.Selector
+	builder      *daemonpod.Builder
+	clock        clock.PassiveClock
+}
+
+func (w writer) do(ctx context.Context, a plan.Action) (plan.Outcome, error) {
+	switch a.Verb {
+	case plan.Create:
+		return found(w.builder.Create(ctx, w.lean, a.Node, a.Pod, a.Mark))
+	case plan.Delete:
+		preconditions := &metav1.Preconditions{UID: &a.UID}
+		if a.ResourceVersion != "" {
+			preconditions.ResourceVersion = &a.ResourceVersion
+		}
+		return plan.Outcome{}, w.pods.Delete(ctx, a.Pod, metav1.DeleteOptions{Preconditions: preconditions, GracePeriodSeconds: a.GraceSeconds})
+	case plan.Adopt:
+		return plan.Outcome{}, ownership.AdoptPod(ctx, w.client, w.ds, a.Pod, a.UID)
+	case plan.Release:
+		return w.release(ctx, a)
+	case plan.Lookup:
+		pod, err := w.pods.Get(ctx, a.Pod, metav1.GetOptions{})
+		if err == nil && !watches.Belongs(pod, w.ds.UID, w.selector) {
+			return plan.Outcome{Result: plan.Gone, Pod: plan.PodFrom(pod)}, nil
+		}
+		return found(pod, err)
+	case plan.Confirm:
+		return w.confirm(ctx, a)
+	case plan.Survey:
+		return w.survey(ctx, a)
+	case plan.Measure:
+		return w.measure(ctx, a)
+	}
+	return plan.Outcome{}, fmt.Errorf("no request is known for the verb %d", a.Verb)
+}
+
+func found(pod *corev1.Pod, err error) (plan.Outcome, error) {
+	if err != nil {
+		return plan.Outcome{}, err
+	}
+	return plan.Outcome{Pod: plan.PodFrom(pod)}, nil
+}
+
+func (w writer) release(ctx context.Context, a plan.Action) (plan.Outcome, error) {
+	pod, err := w.pods.Get(ctx, a.Pod, metav1.GetOptions{})
+	switch {
+	case err != nil:
+		return plan.Outcome{}, err
+	case pod.UID != a.UID || !metav1.IsControlledBy(pod, w.ds):
+		return plan.Outcome{Result: plan.Gone}, nil
+	case w.selector.Matches(labels.Set(pod.Labels)):
+		// It has its labels back, and the watch is about to say so.
+		return plan.Outcome{Result: plan.Raced}, nil
+	}
+	return plan.Outcome{}, ownership.ReleasePod(ctx, w.client, w.ds, a.Pod, a.UID)
+}
+
+func (w writer) confirm(ctx context.Context, a plan.Action) (plan.Outcome, error) {
+	type patchMeta struct {
+		UID         types.UID         `json:"uid"`
+		Annotations map[string]string `json:"annotations"`
+	}
+	patch, err := json.Marshal(map[string]patchMeta{"metadata": {a.UID, map[string]string{wellknown.AnnotationRelieves: a.Mark}}})
+	if err != nil {
+		return plan.Outcome{}, err
+	}
+	pod, err := w.pods.Patch(ctx, a.Pod, types.MergePatchType, patch, metav1.PatchOptions{})
+	if err == nil && !watches.Belongs(pod, w.ds.UID, w.selector) {
+		return plan.Outcome{Result: plan.Gone}, nil
+	}
+	return found(pod, err)
+}
+
+func onNode(name string) metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", name).String()}
+}
+
+// survey goes by owner name and not by label: an earlier DaemonSet of this name
+// may have had another selector.
+func (w writer) survey(ctx context.Context, a plan.Action) (plan.Outcome, error) {
+	// Unbound pods first, so that one that is bound between the lists is in either.
+	for _, bound := range []string{"", a.Node} {
+		list, err := w.pods.List(ctx, onNode(bound))
+		if err != nil {
+			return plan.Outcome{}, err
+		}
+		for i := range list.Items {
+			if pod := &list.Items[i]; pod.Name == a.Pod || daemonpod.NodeOf(pod) == a.Node && w.isKin(pod) {
+				return found(pod, nil)
+			}
+		}
+	}
+	return plan.Outcome{}, nil
+}
+
+// isKin is true for a pod of any DaemonSet of this name, and for an orphan that matches.
+func (w writer) isKin(pod *corev1.Pod) bool {
+	if metav1.GetControllerOfNoCopy(pod) == nil {
+		return w.selector.Matches(labels.Set(pod.Labels))
+	}
+	owner := watches.ControllingDaemonSet(pod)
+	return owner != nil && owner.Name == w.ds.Name
+}
+
+func (w writer) measure(ctx context.Context, a plan.Action) (plan.Outcome, error) {
+	node, err := w.client.CoreV1().Nodes().Get(ctx, a.Node, metav1.GetOptions{})
+	if err != nil {
+		return plan.Outcome{}, err
+	}
+	list, err := w.client.CoreV1().Pods("").List(ctx, onNode(a.Node))
+	if err != nil {
+		return plan.Outcome{}, err
+	}
+	var out plan.Outcome
+	var others []*corev1.Pod
+	for i := range list.Items {
+		pod := &list.Items[i]
+		out.Leaving = out.Leaving || pod.DeletionTimestamp != nil && w.clock.Since(pod.DeletionTimestamp.Time) < stuckAfter
+		if !metav1.IsControlledBy(pod, w.ds) {
+			others = append(others, pod)
+		}
+	}
+	out.Fits = w.builder.Fits(node, others)
+	return out, nil
+}

@@ -1,0 +1,167 @@
+package watches
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/baton-k8s/baton/internal/feed"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/wake"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
+)
+
+const (
+	daemonSetKind = "DaemonSet"
+	// StockManager is the field manager of the stock DaemonSet controller.
+	StockManager = "kube-controller-manager"
+)
+
+// seenPod is a pod that matches a DaemonSet's selector.
+type seenPod struct {
+	*plan.Pod
+	// ours is true for a pod that the DaemonSet controls or may adopt.
+	ours bool
+	// byStock is true for one of ours that the stock controller created.
+	byStock bool
+}
+
+// Belongs reports whether a DaemonSet controls a pod or may adopt it.
+func Belongs(pod *corev1.Pod, uid types.UID, selector labels.Selector) bool {
+	if !selector.Matches(labels.Set(pod.Labels)) {
+		return false
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return owner.UID == uid
+	}
+	return pod.DeletionTimestamp == nil
+}
+
+// createdByStock tells a create from the garbage collector's patches, which come
+// under the same field manager.
+func createdByStock(pod *corev1.Pod) bool {
+	for _, entry := range pod.ManagedFields {
+		if entry.Manager == StockManager && entry.Subresource == "" && entry.FieldsV1 != nil &&
+			bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:containers"`)) {
+			return true
+		}
+	}
+	return false
+}
+
+// PodsConfig is what Pods needs.
+type PodsConfig struct {
+	// Key, UID and Selector are the DaemonSet's.
+	Key      types.NamespacedName
+	UID      types.UID
+	Selector labels.Selector
+	Fleet    *plan.Fleet
+	Inbox    *inbox.Inbox
+	Strays   *Strays
+	// StockCreated is told when the stock controller has created a pod since Started.
+	Started      time.Time
+	StockCreated func(at time.Time)
+}
+
+// Pods tells a Fleet of one DaemonSet's pods, through the inbox.
+type Pods struct {
+	config PodsConfig
+	// listed is true once the watch has delivered its first list.
+	listed bool
+}
+
+// NewPods returns a Pods that is not watching yet.
+func NewPods(config PodsConfig) *Pods { return &Pods{config: config} }
+
+// Watch follows the pods that match the selector. The API server does the
+// filtering, so other pods cost nothing, and an orphan shows like any other pod.
+func (w *Pods) Watch(ctx context.Context, client kubernetes.Interface) {
+	c := &w.config
+	options := feed.Options{Name: "pods of " + c.Key.String(), LabelSelector: c.Selector.String()}
+	feed.New(client.CoreV1().Pods(c.Key.Namespace), options, feed.Consumer[*corev1.Pod, seenPod]{
+		Condense: func(pod *corev1.Pod) seenPod {
+			ours := Belongs(pod, c.UID, c.Selector)
+			return seenPod{plan.PodFrom(pod), ours, ours && createdByStock(pod)}
+		},
+		Replace: func(all []seenPod) { c.Inbox.Post(func(now time.Time) { w.podsListed(all, now) }) },
+		Set:     func(p seenPod) { c.Inbox.Post(func(now time.Time) { w.podChanged(p, now) }) },
+		Delete:  func(p seenPod) { c.Inbox.Post(func(time.Time) { w.podLeft(p) }) },
+	}).Run(ctx)
+}
+
+// CatchUp tells the Fleet of the strays that have been found, and reports whether
+// it has been told of all pods.
+func (w *Pods) CatchUp() bool {
+	if !w.listed {
+		return false
+	}
+	for _, p := range w.config.Strays.take(w.config.UID) {
+		if !w.config.Fleet.Knows(p.name) {
+			w.config.Fleet.Stray(p.name, p.uid)
+		}
+	}
+	return true
+}
+
+func (w *Pods) podsListed(all []seenPod, now time.Time) {
+	ours := make([]*plan.Pod, 0, len(all))
+	for _, p := range all {
+		if !p.ours {
+			continue
+		}
+		ours = append(ours, p.Pod)
+		w.noteCreator(p, w.config.Started, now)
+	}
+	w.config.Fleet.Relist(ours, now)
+	w.listed = true
+}
+
+func (w *Pods) podChanged(p seenPod, now time.Time) {
+	if !p.ours {
+		w.config.Fleet.DeletePod(p.Name, p.UID)
+		return
+	}
+	if !w.config.Fleet.Knows(p.Name) {
+		// Creation times are whole seconds, and this pod is known to be new to the watch.
+		w.noteCreator(p, w.config.Started.Add(-time.Second), now)
+	}
+	w.config.Fleet.SetPod(p.Pod, now)
+}
+
+// noteCreator notes a pod that the stock controller has created since a time. An
+// older one is from before the take-over, however it came into view.
+func (w *Pods) noteCreator(p seenPod, since, now time.Time) {
+	if created := time.Unix(p.Created, 0); p.byStock && created.After(since) {
+		w.config.StockCreated(wake.Earliest(created.Add(time.Second), now))
+	}
+}
+
+// podLeft handles a pod that the watch no longer shows, which is also what a
+// change of labels looks like.
+func (w *Pods) podLeft(p seenPod) {
+	switch {
+	case !p.ours:
+		w.config.Fleet.DeletePod(p.Name, p.UID)
+		w.config.Fleet.Vacated(p.Node)
+	case p.Terminating || p.Orphan:
+		w.config.Fleet.DeletePod(p.Name, p.UID)
+	default:
+		w.config.Fleet.Stray(p.Name, p.UID)
+	}
+}
+
+// ControllingDaemonSet returns an object's controller if that is a DaemonSet.
+func ControllingDaemonSet(o metav1.Object) *metav1.OwnerReference {
+	owner := metav1.GetControllerOfNoCopy(o)
+	if owner == nil || owner.Kind != daemonSetKind || owner.APIVersion != appsv1.SchemeGroupVersion.String() {
+		return nil
+	}
+	return owner
+}

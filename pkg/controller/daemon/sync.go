@@ -1,0 +1,128 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/baton-k8s/baton/internal/claim"
+	"github.com/baton-k8s/baton/internal/ownership"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/apierror"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/authority"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/history"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/metrics"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/planning"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/reporting"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/sending"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/wake"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/watches"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
+	"github.com/baton-k8s/baton/staging/wellknown"
+)
+
+// sync brings the run for a key in line with the DaemonSet, and advances it.
+func (c *Controller) sync(ctx context.Context, key types.NamespacedName) error {
+	if key == watches.SweepKey(key.Namespace) {
+		return claim.Sweep(ctx, c.clients.typed, c.objects.RevisionsIn(key.Namespace))
+	}
+	ds, exists := c.objects.DaemonSet(key)
+	exists = exists && ds.Template != nil && ds.DeletionTimestamp == nil
+	managed := exists && c.config.Manage.Manages(ds.DaemonSet)
+
+	c.mu.Lock()
+	r := c.runs[key]
+	c.mu.Unlock()
+	if r != nil && (!managed || r.uid != ds.UID) {
+		c.stop(key, r)
+		r = nil
+	}
+	switch {
+	case !exists:
+		return nil
+	case !managed:
+		return c.handBack(ctx, ds.DaemonSet)
+	case r == nil:
+		selector, err := ownership.Selector(ds.DaemonSet)
+		if err != nil {
+			c.events.Warn(ds.DaemonSet, wellknown.EventSelectingAll, err.Error())
+			return nil
+		}
+		r = c.start(ctx, key, ds.UID, selector)
+	}
+	next, err := r.advance(ds)
+	r.alarm.Set(next)
+	return err
+}
+
+// start hands each job of a new run what it needs.
+func (c *Controller) start(ctx context.Context, key types.NamespacedName, uid types.UID, selector labels.Selector) *run {
+	logger := loggerFor(ctx, key)
+	enqueue := func() { c.queue.Add(key) }
+	r := &run{
+		uid: uid, clock: c.clock,
+		inbox: inbox.New(klog.NewContext(ctx, logger), c.clock, enqueue),
+		alarm: wake.NewAlarm(c.clock, enqueue),
+		fleet: plan.NewFleet(rand.Uint64()),
+		joins: metrics.NewJoins(),
+	}
+	r.authority = authority.NewChecker(authority.Config{
+		Manage: c.config.Manage, Claims: c.claims, Objects: c.objects, Events: c.events, Clock: c.clock,
+	})
+	r.history = history.NewKeeper(history.Config{Store: c.store, Objects: c.objects, Fleet: r.fleet, Events: c.events, Clock: c.clock})
+	r.permits = planning.NewPermits(c.config.Gate, key, c.clock)
+	r.planner = planning.NewPlanner(planning.Config{Fleet: r.fleet, Events: c.events, Logger: logger, Clock: c.clock})
+	r.sender = sending.NewSender(sending.Config{
+		Client: c.clients.typed, Lean: c.clients.lean, Throttle: c.clients.throttle, Selector: selector,
+		Fleet: r.fleet, Inbox: r.inbox, Created: r.joins.Served, Events: c.events, Clock: c.clock,
+	})
+	r.reporter = reporting.NewReporter(reporting.Config{
+		Key: key, Client: c.clients.typed.AppsV1().DaemonSets(key.Namespace), Fleet: r.fleet, Settings: r.planner,
+		Gate: c.config.Gate, Slots: c.statusSlots, Inbox: r.inbox, Events: c.events, Clock: c.clock,
+	})
+	r.pods = watches.NewPods(watches.PodsConfig{
+		Key: key, UID: uid, Selector: selector, Fleet: r.fleet, Inbox: r.inbox, Strays: c.strays,
+		Started: c.started, StockCreated: r.authority.StockCreatedPod,
+	})
+
+	c.nodes.Subscribe(r, r.fleet.SetNode)
+	r.inbox.Go(func(ctx context.Context) { r.pods.Watch(ctx, c.clients.lean) })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.runs[key] = r
+	return r
+}
+
+func (c *Controller) stop(key types.NamespacedName, r *run) {
+	r.close()
+	c.nodes.Unsubscribe(r)
+	c.strays.Forget(r.uid)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.runs, key)
+}
+
+func loggerFor(ctx context.Context, key types.NamespacedName) klog.Logger {
+	return klog.FromContext(ctx).WithValues("daemonset", klog.KRef(key.Namespace, key.Name))
+}
+
+// handBack removes what Baton has left on a DaemonSet that it does not manage.
+func (c *Controller) handBack(ctx context.Context, ds *appsv1.DaemonSet) error {
+	claimed := claim.Find(ds, c.objects.RevisionsIn(ds.Namespace)) != nil
+	if !claimed && !slices.ContainsFunc(ds.Status.Conditions, func(c appsv1.DaemonSetCondition) bool { return wellknown.IsCondition(c.Type) }) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, apierror.RequestTimeout)
+	defer cancel()
+	if err := claim.HandBack(ctx, c.clients.typed, ds); err != nil {
+		return fmt.Errorf("handing the DaemonSet back to the stock controller: %w", err)
+	}
+	c.events.Note(ds, wellknown.EventReleased, "Baton has handed the DaemonSet back to the stock controller")
+	return nil
+}
