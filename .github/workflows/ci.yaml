@@ -21,7 +21,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [verify, test-compat, test, demo, conformance, e2e, image, dist]
+        target: [verify, test-compat, test, test-oldest, demo, conformance, e2e, image, dist]
     steps:
     - uses: actions/checkout@v4
       with:

@@ -293,7 +293,7 @@ spec:
                           x-kubernetes-validations:
                           - message: must be a number from 1 to 999999, or a whole
                               percentage from 1% to 100%
-                            rule: 'type(self) == int ? self >= 1 && self <= 999999
+                            rule: 'type(self) in [int] ? self >= 1 && self <= 999999
                               : !self.startsWith(''0'') && (!self.endsWith(''%'')
                               || size(self) <= 3 || self == ''100%'')'
                         pause:

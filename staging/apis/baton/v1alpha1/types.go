@@ -107,16 +107,16 @@ type Canary struct {
 
 // Step is one share of the nodes, and how long to stay there.
 type Step struct {
-	// The pattern judges strings. In CEL it would be over the cost budget of
-	// Kubernetes before 1.34, which ignores the MaxLength of an int-or-string. The
-	// rule judges numbers, and explains the usual mistakes in a percentage.
+	// The pattern judges strings. The rule judges numbers, and explains the usual
+	// mistakes in a percentage. Before 1.34, Kubernetes ignores the MaxLength of an
+	// int-or-string, so both matches() and == on types are over its cost budget.
 
 	// nodes is how many nodes run the new revision in all: a number, or a
 	// percentage of the eligible nodes, rounded up.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=8
 	// +kubebuilder:validation:Pattern=`^([1-9][0-9]{0,5}|([1-9][0-9]?|100)%)$`
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 999999 : !self.startsWith('0') && (!self.endsWith('%') || size(self) <= 3 || self == '100%')",message="must be a number from 1 to 999999, or a whole percentage from 1% to 100%"
+	// +kubebuilder:validation:XValidation:rule="type(self) in [int] ? self >= 1 && self <= 999999 : !self.startsWith('0') && (!self.endsWith('%') || size(self) <= 3 || self == '100%')",message="must be a number from 1 to 999999, or a whole percentage from 1% to 100%"
 	Nodes intstr.IntOrString `json:"nodes"`
 
 	// pause holds the step once its nodes are available. Without it the next
