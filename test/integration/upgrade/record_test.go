@@ -6,6 +6,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,7 +41,16 @@ func TestRecord(t *testing.T) {
 	})
 }
 
+// record writes the files that the release's folder lacks, and leaves the others as they are.
 func record(t *testing.T, c *cluster.Cluster, flags []string, situations ...situation) {
+	folder := filepath.Join("testdata", *release)
+	situations = slices.DeleteFunc(slices.Clone(situations), func(s situation) bool {
+		_, err := os.Stat(s.file(folder))
+		return err == nil
+	})
+	if len(situations) == 0 {
+		t.Skipf("%s has them all", folder)
+	}
 	process, err := startRelease(t.Context(), c, flags)
 	if err != nil {
 		t.Fatal(err)
@@ -51,7 +61,6 @@ func record(t *testing.T, c *cluster.Cluster, flags []string, situations ...situ
 		situation.arrange(scenarios[i])
 		scenarios[i].WaitStill(situation.pods)
 	}
-	folder := filepath.Join("testdata", *release)
 	if err := errors.Join(process.Stop(), os.MkdirAll(folder, 0o755)); err != nil {
 		t.Fatal(err)
 	}

@@ -77,6 +77,25 @@ var surging = situation{
 	},
 }
 
+// Only the mark on its pod says that the node went down after its turn began, and so keeps its slot.
+var downInItsTurn = situation{
+	name: "update-node-down",
+	arrange: func(s *scenario.Scenario) {
+		addNodes(s, 3)
+		s.Install(s.Agent().Annotate(wellknown.AnnotationSkipDownNodes, "true"))
+		s.Release(v2, scenario.NeverReady)
+		s.TakeDown(s.WaitCensus(scenario.Census{"v1": 2, "v2:unready": 1})["v2:unready"][0])
+		s.WaitBlocked("NodeDown")
+	},
+	pods: scenario.Census{"v1": 2, "v2:unready": 1},
+	carryOn: func(s *upgraded) {
+		s.WaitBlocked("NodeDown", s.NodesWith(v2)...)
+		s.finishUpdate()
+		scenario.Expect(s.T, "writes", scenario.Writes{Creates: 2, Deletes: 2}, scenario.WritesOf(s.Watch))
+		s.expectAtMostUnserved(1)
+	},
+}
+
 // stopsAndServes overrides both NeverStops and NeverReady.
 var stopsAndServes = kubelet.Behavior{Stop: time.Millisecond, Fault: kubelet.Healthy}
 

@@ -35,7 +35,7 @@ type situation struct {
 var situations = []situation{
 	heldCanary, canaryOnEveryNode, abortedCanary,
 	blueGreenPreview, blueGreenSwitched,
-	fixedNames, deletingFirst, surging,
+	fixedNames, deletingFirst, surging, downInItsTurn,
 }
 
 // upgraded is a scenario that began with the objects of a release.
