@@ -104,7 +104,7 @@ func restore(t *testing.T, c *cluster.Cluster, folder string, situation situatio
 	// The API server drops the fields that the checkout's CRD lacks.
 	served, err := snapshot.Take(t.Context(), sandbox)
 	sandbox.Must(err)
-	if diff := stored.Diff(served); diff != "" {
+	if diff := stored.LostIn(served); diff != "" {
 		t.Errorf("the objects do not read as they were stored (-stored +read):\n%s", diff)
 	}
 

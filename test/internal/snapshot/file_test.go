@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -33,7 +34,7 @@ func TestEveryTimeKeepsItsDistanceFromTheSnapshot(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if diff := tc.want.Diff(got); diff != "" {
+			if diff := cmp.Diff(tc.want.objects, got.objects); diff != "" {
 				t.Errorf("objects (-want +got):\n%s", diff)
 			}
 		})

@@ -9,9 +9,6 @@ import (
 	"net/http"
 	"path"
 
-	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/baton-k8s/baton/test/cluster"
 )
 
@@ -32,19 +29,6 @@ func (s *Snapshot) Restore(ctx context.Context, c *cluster.Cluster) error {
 		}
 	}
 	return nil
-}
-
-// Diff returns how the objects of another snapshot differ, or "" if they do not.
-func (s *Snapshot) Diff(other *Snapshot) string {
-	return cmp.Diff(byName(s.objects), byName(other.objects))
-}
-
-func byName(objects []unstructured.Unstructured) map[string]map[string]any {
-	named := map[string]map[string]any{}
-	for _, object := range objects {
-		named[object.GetKind()+" "+object.GetName()] = object.Object
-	}
-	return named
 }
 
 // put uses etcd's JSON gateway, which spares the module a gRPC client.
