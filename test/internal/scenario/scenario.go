@@ -29,7 +29,11 @@ import (
 const Agent = "agent"
 
 // The images of successive releases. A new DaemonSet has V1.
-const V1, V2, V3 = "agent:v1", "agent:v2", "agent:v3"
+const (
+	V1 = "agent:v1"
+	V2 = "agent:v2"
+	V3 = "agent:v3"
+)
 
 const (
 	// HandOver is how long a successor must have been Ready under AtLeastOne.

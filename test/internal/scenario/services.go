@@ -11,7 +11,10 @@ import (
 )
 
 // The Services of a blue-green release.
-const ActiveService, PreviewService = "active", "preview"
+const (
+	ActiveService  = "active"
+	PreviewService = "preview"
+)
 
 // Selector returns the labels by which the DaemonSet, and an unpinned Service, select pods.
 func (s *Scenario) Selector() map[string]string { return s.Agent().Object().Spec.Selector.MatchLabels }
