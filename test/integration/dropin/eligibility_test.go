@@ -2,6 +2,7 @@ package dropin
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -43,6 +44,13 @@ func TestNoScheduleKeepsThePodUntilAnUpdateRetiresIt(t *testing.T) {
 			watch := s.Record(agent)
 
 			s.UpdateNode(nodes[0], tainted("theirs", corev1.TaintEffectNoSchedule))
+			if s.RunBy == scenario.Stock {
+				// The stock controller leaves its status stale until something else wakes it.
+				s.Eventually("the stock controller to see the taint", func() error {
+					s.Annotate("test/woken-at", time.Now().String())
+					return scenario.Diff(1, s.Get(agent).Status.NumberMisscheduled)
+				})
+			}
 			s.WaitCounts(scenario.Settled(1, 1))
 			s.WaitWrites(watch, scenario.Writes{})
 
