@@ -61,7 +61,7 @@ func limiterFor(config *rest.Config) flowcontrol.RateLimiter {
 	case config.RateLimiter != nil:
 		return config.RateLimiter
 	case config.QPS < 0:
-		return flowcontrol.NewFakeAlwaysRateLimiter()
+		return throttle.Unlimited()
 	}
 	return flowcontrol.NewTokenBucketRateLimiter(cmp.Or(config.QPS, rest.DefaultQPS), cmp.Or(config.Burst, rest.DefaultBurst))
 }

@@ -117,3 +117,10 @@ func proxyFor(c *cluster.Cluster, selector string) (*faultproxy.Proxy, error) {
 	proxy.Inject(faultproxy.Rule{Verbs: []string{"list", "watch"}, Resource: "daemonsets", Fault: faultproxy.Narrow(selector)})
 	return proxy, nil
 }
+
+// StartWith is Start with further flags, which later processes keep.
+func (m *Manager) StartWith(flags ...string) {
+	m.scenario.T.Helper()
+	m.options.Flags = append(m.options.Flags, flags...)
+	m.Start()
+}

@@ -52,6 +52,9 @@ func (in *Inbox) Post(m Message) {
 	}
 }
 
+// Wake asks for a pass, without a message.
+func (in *Inbox) Wake() { in.notify() }
+
 // Read applies what was posted, in order, and reports whether there was anything.
 func (in *Inbox) Read() bool {
 	in.mu.Lock()

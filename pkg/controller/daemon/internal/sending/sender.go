@@ -27,7 +27,7 @@ const confirmedTimeout = 3 * time.Second
 
 // Fleet is what a Sender asks of a plan.Fleet.
 type Fleet interface {
-	Next(now time.Time) ([]plan.Action, time.Time)
+	NextWithin(now time.Time, room plan.Room) ([]plan.Action, time.Time)
 	Done(a plan.Action, o plan.Outcome, now time.Time)
 }
 
@@ -50,6 +50,8 @@ type Sender struct {
 	config Config
 	// line holds the actions that wait for the rate limit, or are under way.
 	line *throttle.Line
+	// refill asks for a pass when the line has room again.
+	refill func()
 	// builders are for the revisions of history.
 	history  *revision.History
 	builders map[*revision.Revision]*daemonpod.Builder
@@ -57,24 +59,41 @@ type Sender struct {
 
 // NewSender returns a Sender, which has to be closed.
 func NewSender(config Config) *Sender {
-	return &Sender{config: config, line: config.Throttle.NewLine()}
+	return &Sender{config: config, line: config.Throttle.NewLine(), refill: config.Inbox.Wake}
 }
 
 // Close drops the actions that wait, and returns once none is in flight. Close the
 // inbox first, which cancels them.
 func (s *Sender) Close() { s.line.Close() }
 
-// Send starts what the Fleet wants done, and returns when it may want more. The
-// history is the one that the Fleet was configured with.
+// Send asks the Fleet for as many actions as can go out soon, so that a pause or a
+// fix reaches all others. It returns when the Fleet may want more. The history is
+// the one that the Fleet was configured with.
 func (s *Sender) Send(ds *appsv1.DaemonSet, history *revision.History, now time.Time) time.Time {
 	if history != s.history {
 		s.history, s.builders = history, map[*revision.Revision]*daemonpod.Builder{}
 	}
-	actions, due := s.config.Fleet.Next(now)
-	for _, a := range actions {
-		s.start(ds, a)
+	for {
+		room := plan.Room{Urgent: s.line.Room(throttle.Urgent, s.refill), Patient: s.line.Room(throttle.Patient, s.refill)}
+		actions, due := s.config.Fleet.NextWithin(now, room)
+		for _, a := range actions {
+			s.start(ds, a)
+		}
+		// Actions that start at once leave their room to more.
+		if !fillsEither(actions, room) {
+			return due
+		}
 	}
-	return due
+}
+
+func fillsEither(actions []plan.Action, room plan.Room) bool {
+	urgent := 0
+	for i := range actions {
+		if actions[i].Urgent {
+			urgent++
+		}
+	}
+	return room.Urgent > 0 && urgent >= room.Urgent || room.Patient > 0 && len(actions)-urgent >= room.Patient
 }
 
 func (s *Sender) start(ds *appsv1.DaemonSet, a plan.Action) {

@@ -2,6 +2,8 @@ package sending
 
 import (
 	"errors"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -29,9 +31,22 @@ type scene struct {
 	served  []string
 }
 
-func (s *scene) Next(time.Time) ([]plan.Action, time.Time) {
-	actions := s.wanted
-	s.wanted = nil
+func (s *scene) NextWithin(_ time.Time, room plan.Room) (actions []plan.Action, _ time.Time) {
+	s.wanted = slices.DeleteFunc(s.wanted, func(a plan.Action) bool {
+		free := &room.Patient
+		switch {
+		case a.Urgent && a.Verb == plan.Delete:
+			free = new(1)
+		case a.Urgent:
+			free = &room.Urgent
+		}
+		if *free == 0 {
+			return false
+		}
+		*free--
+		actions = append(actions, a)
+		return true
+	})
 	return actions, time.Time{}
 }
 
@@ -63,7 +78,7 @@ func (s *scene) send(actions ...plan.Action) {
 }
 
 func TestEveryOutcomeReachesTheFleetAndOnlyNewsIsAnnounced(t *testing.T) {
-	run(t, flowcontrol.NewFakeAlwaysRateLimiter, func(s *scene) {
+	run(t, throttle.Unlimited, func(s *scene) {
 		s.send(s.create("a"))
 		s.send(plan.Action{Verb: plan.Delete, Pod: "missing"})
 		s.client.PrependReactor("create", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
@@ -82,5 +97,16 @@ func TestAConfirmedDeleteDoesNotWaitInTheLine(t *testing.T) {
 	run(t, onePerSecond, func(s *scene) {
 		s.send(s.create("a"), s.create("b"), plan.Action{Verb: plan.Delete, Pod: "old", Urgent: true})
 		s.Expect("results", map[string]plan.Result{"a": plan.Succeeded, "old": plan.Gone}, s.results)
+	})
+}
+
+func TestTheFleetIsAskedForTheBurstAndHalfASecondMore(t *testing.T) {
+	tenPerSecond := func() flowcontrol.RateLimiter { return flowcontrol.NewTokenBucketRateLimiter(10, 20) }
+	run(t, tenPerSecond, func(s *scene) {
+		for i := range 100 {
+			s.wanted = append(s.wanted, s.create(strconv.Itoa(i)))
+		}
+		s.send()
+		s.Expect("sent and undecided", []int{20, 75}, []int{len(s.results), len(s.wanted)})
 	})
 }

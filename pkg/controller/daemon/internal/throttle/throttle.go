@@ -6,6 +6,7 @@ package throttle
 import (
 	"container/list"
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,10 @@ const (
 	mostExtras = 16
 	// hangsAfter is when a job stops counting against mostExtras.
 	hangsAfter = 2 * time.Second
+	// A line has room for as many waiting jobs of each priority as the rate limit
+	// serves in backlogTime, within these bounds. What waits can no longer be changed.
+	backlogTime                     = 500 * time.Millisecond
+	shortestBacklog, longestBacklog = 1, 64
 )
 
 // sharedPlaces is how many running jobs keep a job of a priority from starting.
@@ -51,6 +56,7 @@ type Job func(context.Context)
 // outside a job finds at most one job ahead of it.
 type Throttle struct {
 	flowcontrol.RateLimiter
+	backlogSize int
 
 	mu sync.Mutex
 	// turns holds the backlogs that are not empty, the next to be served first.
@@ -68,9 +74,17 @@ type Throttle struct {
 // New wraps a first-come, first-served limiter.
 func New(inner flowcontrol.RateLimiter) *Throttle {
 	t := &Throttle{RateLimiter: inner}
+	t.backlogSize = int(min(max(float64(inner.QPS())*backlogTime.Seconds(), shortestBacklog), longestBacklog))
 	t.lifetime, t.end = context.WithCancel(context.Background())
 	return t
 }
+
+// Unlimited returns the limiter for a Throttle without a rate limit.
+func Unlimited() flowcontrol.RateLimiter { return unlimited{flowcontrol.NewFakeAlwaysRateLimiter()} }
+
+type unlimited struct{ flowcontrol.RateLimiter }
+
+func (unlimited) QPS() float32 { return math.MaxFloat32 }
 
 // Close returns once nothing of the Throttle is running. Close its lines first.
 func (t *Throttle) Close() {
@@ -101,6 +115,8 @@ type backlog struct {
 	running int
 	// turn is its place in Throttle.turns, or nil.
 	turn *list.Element
+	// refill is called, once, when a backlog that had no room is half empty.
+	refill func()
 }
 
 type waitingJob struct {
@@ -115,6 +131,19 @@ func (t *Throttle) NewLine() *Line {
 		l.backlogs[p].line = l
 	}
 	return l
+}
+
+// Room returns how many more jobs of a priority should be given to the Line. If
+// that is none, refill will be called when there is room again. It must not block.
+func (l *Line) Room(p Priority, refill func()) int {
+	t, b := l.throttle, &l.backlogs[p]
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	room := max(t.backlogSize-len(b.waiting), 0)
+	if room == 0 {
+		b.refill = refill
+	}
+	return room
 }
 
 // Go runs a job in the background when its turn comes.
@@ -193,6 +222,10 @@ func (t *Throttle) start(b *backlog, p Priority) {
 		t.empty(b, p)
 	} else {
 		t.turns[p].MoveToBack(b.turn)
+	}
+	if b.refill != nil && len(b.waiting) <= t.backlogSize/2 {
+		b.refill()
+		b.refill = nil
 	}
 	endExtra := func() {}
 	if t.running >= sharedPlaces[p] {

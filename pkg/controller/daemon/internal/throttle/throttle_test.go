@@ -194,3 +194,22 @@ func TestCloseDropsWaitingJobsAndWaitsForRunningOnes(t *testing.T) {
 		got.expect(t, time.Minute)
 	})
 }
+
+func TestAFullLineAsksForMoreBeforeItRunsDryEvenIfItsJobsHang(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limit := New(flowcontrol.NewTokenBucketRateLimiter(8, 1))
+		defer limit.Close()
+		line, refill, answer := limit.NewLine(), make(chan struct{}, 1), make(chan struct{})
+		defer line.Close()
+		defer close(answer)
+		room := func() int { return line.Room(Urgent, func() { refill <- struct{}{} }) }
+		for room() > 0 {
+			line.Go(t.Context(), Urgent, func(context.Context) { <-answer })
+		}
+		began := time.Now()
+		<-refill
+		if got, after := room(), time.Since(began); got != 2 || after != 250*time.Millisecond {
+			t.Errorf("room for %d after %v, want 2 after 250ms", got, after)
+		}
+	})
+}
