@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -20,12 +18,8 @@ import (
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
-// How long a dry run's answer is trusted. The first can be long: before the stock
-// controller can use a gap in the policy it has to adopt the claim, which shows.
-const (
-	recheckHeld    = 15 * time.Second
-	recheckRefused = 5 * time.Second
-)
+// ErrHandedBack means that the DaemonSet has lost its annotation, which the watch will show.
+var ErrHandedBack = errors.New("it has been handed back")
 
 // Standing says whether Baton may act on a DaemonSet.
 type Standing struct {
@@ -41,39 +35,23 @@ type Standing struct {
 // Keeper makes and checks claims. It is safe for concurrent use.
 type Keeper struct {
 	client kubernetes.Interface
-	clock  clock.PassiveClock
-
-	mu       sync.Mutex
-	verdicts map[string]verdict // by namespace, since a binding may leave some out
-}
-
-// verdict is the answer of a dry run.
-type verdict struct {
-	inForce bool
-	expires time.Time
+	probes *prober
 }
 
 // NewKeeper returns a Keeper that writes through the client.
 func NewKeeper(client kubernetes.Interface, clock clock.PassiveClock) *Keeper {
-	return &Keeper{client: client, clock: clock, verdicts: map[string]verdict{}}
+	return &Keeper{client: client, probes: newProber(client, clock)}
 }
 
 // Hold sees to it that the DaemonSet has a claim, or says why it cannot have one.
-// Call it before the first revision is written, and do not act after an error.
-// While the claim stands, its only API calls are the periodic dry runs.
+// An error says nothing against a claim that Inspect finds standing. While one
+// stands, the only API calls are the periodic dry runs.
 func (k *Keeper) Hold(ctx context.Context, ds *appsv1.DaemonSet, inNamespace []*appsv1.ControllerRevision, unmanagedInNamespace []*appsv1.DaemonSet) (Standing, error) {
 	selector, err := ownership.Selector(ds)
 	if err != nil {
 		return Standing{}, err
 	}
-	if err := Sweep(ctx, k.client, inNamespace); err != nil {
-		return Standing{}, err
-	}
-	claim := Find(ds, inNamespace)
-	stands := parks(claim, ds, selector)
-	if !stands {
-		claim = newClaim(ds, takenOver)
-	}
+	claim, stands := standingOrNew(ds, selector, inNamespace)
 	if hit := bystanders(claim, unmanagedInNamespace); len(hit) > 0 {
 		if stands {
 			err = k.yield(ctx, claim, hit)
@@ -81,12 +59,12 @@ func (k *Keeper) Hold(ctx context.Context, ds *appsv1.DaemonSet, inNamespace []*
 		return Standing{Refusal: overlapRefusal(hit), Recheck: recheckRefused}, err
 	}
 
-	v, err := k.policy(ctx, ds.Namespace, stands)
+	policy, recheck, err := k.probes.check(ctx, ds.Namespace, stands)
 	if err != nil {
 		return Standing{}, err
 	}
-	recheck := max(v.expires.Sub(k.clock.Now()), time.Millisecond)
-	if !v.inForce {
+	// A claim that stands needs only the rule against its adoption.
+	if policy == absent || policy == deniesAdoptionOnly && !stands {
 		return Standing{Refusal: ErrNoPolicy.Error(), Recheck: recheck}, nil
 	}
 	if !stands {
@@ -118,33 +96,6 @@ func (k *Keeper) yield(ctx context.Context, claim *appsv1.ControllerRevision, hi
 	return errors.Join(errs...)
 }
 
-// policy returns a recent verdict. A missing claim may be the first sign that the
-// policy is gone, so then only a negative one is taken from memory.
-func (k *Keeper) policy(ctx context.Context, namespace string, claimStands bool) (verdict, error) {
-	k.mu.Lock()
-	v := k.verdicts[namespace]
-	k.mu.Unlock()
-	if k.clock.Now().Before(v.expires) && (claimStands || !v.inForce) {
-		return v, nil
-	}
-
-	err := PolicyInForce(ctx, k.client, namespace)
-	now := k.clock.Now()
-	switch {
-	case err == nil:
-		v = verdict{inForce: true, expires: now.Add(recheckHeld)}
-	case errors.Is(err, ErrNoPolicy):
-		v = verdict{expires: now.Add(recheckRefused)}
-	default:
-		return verdict{}, err
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	maps.DeleteFunc(k.verdicts, func(_ string, old verdict) bool { return old.expires.Before(now) })
-	k.verdicts[namespace] = v
-	return v, nil
-}
-
 // establish returns a claim that stands. It trusts no cache: a claim made after a
 // hand-back would leave the DaemonSet to nobody.
 func (k *Keeper) establish(ctx context.Context, ds *appsv1.DaemonSet, selector labels.Selector) (*appsv1.ControllerRevision, error) {
@@ -153,7 +104,7 @@ func (k *Keeper) establish(ctx context.Context, ds *appsv1.DaemonSet, selector l
 		return nil, err
 	}
 	if !apis.ManageAnnotated.Manages(fresh) {
-		return nil, fmt.Errorf("DaemonSet %s/%s has been handed back", ds.Namespace, ds.Name)
+		return nil, fmt.Errorf("DaemonSet %s/%s: %w", ds.Namespace, ds.Name, ErrHandedBack)
 	}
 	revisions := k.client.AppsV1().ControllerRevisions(ds.Namespace)
 	claim, err := revisions.Get(ctx, nameFor(ds), metav1.GetOptions{})

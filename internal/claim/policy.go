@@ -21,15 +21,36 @@ var ErrNoPolicy = errors.New("the claim policy is not in force, so the stock con
 // PolicyInForce tries, as dry runs, the two writes that the claim policy denies.
 // It returns ErrNoPolicy if one gets through, and another error if it cannot tell.
 func PolicyInForce(ctx context.Context, client kubernetes.Interface, namespace string) error {
-	adoptedClaim := metav1.ObjectMeta{Labels: map[string]string{wellknown.LabelClaim: string(takenOver)}}
-	if err := expectDenial(ctx, client, namespace, adoptedClaim, wellknown.LabelClaim); err != nil {
-		return err
+	policy, err := probePolicy(ctx, client, namespace)
+	if err == nil && policy != inForce {
+		return ErrNoPolicy
 	}
-	stockRevision := metav1.ObjectMeta{Annotations: map[string]string{wellknown.AnnotationManaged: "true"}}
-	return expectDenial(ctx, client, namespace, stockRevision, wellknown.AnnotationManaged)
+	return err
 }
 
-func expectDenial(ctx context.Context, client kubernetes.Interface, namespace string, meta metav1.ObjectMeta, key string) error {
+// policyState is how much of the claim policy the API server enforces.
+type policyState int
+
+const (
+	absent policyState = iota
+	// deniesAdoptionOnly lets the stock controller create a DaemonSet's first revision.
+	deniesAdoptionOnly
+	inForce
+)
+
+func probePolicy(ctx context.Context, client kubernetes.Interface, namespace string) (policyState, error) {
+	adoptedClaim := metav1.ObjectMeta{Labels: map[string]string{wellknown.LabelClaim: string(takenOver)}}
+	if denied, err := isDenied(ctx, client, namespace, adoptedClaim, wellknown.LabelClaim); !denied {
+		return absent, err
+	}
+	stockRevision := metav1.ObjectMeta{Annotations: map[string]string{wellknown.AnnotationManaged: "true"}}
+	if denied, err := isDenied(ctx, client, namespace, stockRevision, wellknown.AnnotationManaged); !denied {
+		return deniesAdoptionOnly, err
+	}
+	return inForce, nil
+}
+
+func isDenied(ctx context.Context, client kubernetes.Interface, namespace string, meta metav1.ObjectMeta, key string) (bool, error) {
 	const name = "baton-policy-check"
 	meta.GenerateName = name + "-"
 	owner := ownership.ControllerRef(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: name, UID: name}})
@@ -41,10 +62,10 @@ func expectDenial(ctx context.Context, client kubernetes.Interface, namespace st
 	_, err := client.AppsV1().ControllerRevisions(namespace).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	switch {
 	case err == nil:
-		return ErrNoPolicy
+		return false, nil
 	// Any other refusal, such as RBAC's, says nothing about the stock controller.
 	case strings.Contains(err.Error(), "ValidatingAdmissionPolicy") && strings.Contains(err.Error(), key):
-		return nil
+		return true, nil
 	}
-	return fmt.Errorf("checking the claim policy in namespace %s: %w", namespace, err)
+	return false, fmt.Errorf("checking the claim policy in namespace %s: %w", namespace, err)
 }

@@ -23,7 +23,6 @@ import (
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/pkg/apis"
-	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/apierror"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/events"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/metrics"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/reporting"
@@ -53,7 +52,8 @@ type Controller struct {
 	store   *revision.Store
 	claims  *claim.Keeper
 	events  *events.Recorder
-	queue   workqueue.TypedRateLimitingInterface[types.NamespacedName]
+	queue   workqueue.TypedDelayingInterface[types.NamespacedName]
+	errands *errands
 	// statusSlots spaces out the routine status writes of all DaemonSets.
 	statusSlots *rate.Limiter
 	// started tells the stock controller's new pods from those it made before.
@@ -76,10 +76,8 @@ func New(config Config) (*Controller, error) {
 	c := &Controller{config: config, clock: clock.RealClock{}, clients: clients, runs: map[types.NamespacedName]*run{}}
 	c.store = revision.NewStore(clients.typed)
 	c.claims = claim.NewKeeper(clients.typed, c.clock)
-	c.queue = workqueue.NewTypedRateLimitingQueueWithConfig(
-		workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](50*time.Millisecond, 10*time.Second),
-		workqueue.TypedRateLimitingQueueConfig[types.NamespacedName]{Name: "daemonset"},
-	)
+	c.queue = workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[types.NamespacedName]{Name: "daemonset"})
+	c.errands = newErrands(c.queue.AddAfter)
 	c.objects = watches.NewObjects(config.Manage, c.queue.Add)
 	c.nodes = watches.NewNodes()
 	c.strays = watches.NewStrays(c.objects, c.queue.Add)
@@ -122,6 +120,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	<-ctx.Done()
 	c.queue.ShutDown()
 	running.Wait()
+	c.errands.wait()
 	for key, r := range c.runs {
 		c.stop(key, r)
 	}
@@ -135,13 +134,7 @@ func (c *Controller) work(ctx context.Context) {
 		if shutdown || ctx.Err() != nil {
 			return
 		}
-		switch err := c.sync(ctx, key); {
-		case err == nil:
-			c.queue.Forget(key)
-		case ctx.Err() == nil:
-			apierror.Log(klog.NewContext(ctx, loggerFor(ctx, key)), err)
-			c.queue.AddRateLimited(key)
-		}
+		c.sync(ctx, key)
 		c.queue.Done(key)
 	}
 }

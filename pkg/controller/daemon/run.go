@@ -55,48 +55,62 @@ func (r *run) NodeChanged(change watches.NodeChange) {
 	})
 }
 
-// advance is one pass of watch, per-node state, plan, write. It returns when to
-// call again if nothing happens, or zero.
-func (r *run) advance(ds watches.DaemonSet) (time.Time, error) {
-	ctx := r.inbox.Context()
+// advance is one pass of watch, per-node state, plan, write. It waits for no
+// request, and returns when to call again if nothing happens, or zero.
+func (r *run) advance(ds watches.DaemonSet) time.Time {
 	if r.inbox.Read() {
 		r.reporter.NodesChanged()
 	}
 	if !r.pods.CatchUp() {
-		return time.Time{}, nil
-	}
-	may, err := r.authority.Check(ctx, ds)
-	if err != nil {
-		return time.Time{}, err
+		return time.Time{}
 	}
 	if r.planner.ReadSettings(ds.DaemonSet) {
 		r.reporter.SettingsChanged()
 	}
-	next := may.Until
+	may := r.authority.Check(ds)
 	if may.Level == authority.None {
-		return wake.Earliest(next, r.reporter.ReportObstacle(ds.DaemonSet, reporting.Obstacle{Reason: may.Reason, Message: may.Message})), nil
+		return wake.Earliest(may.Until, r.reportObstacle(ds, may.Reason, may.Message, nil))
+	}
+	revisions, next := r.history.Record(ds)
+	next = wake.Earliest(next, may.Until)
+	if revisions.History == nil {
+		return wake.Earliest(next, r.reportObstacle(ds, wellknown.ReasonRevisionRefused, revisions.Failure, nil))
+	}
+	permit, known, due := r.permits.For(podtemplate.Generation(ds.DaemonSet))
+	if next = wake.Earliest(next, due); !known {
+		return next
 	}
 
-	revisions, due, err := r.history.Record(ctx, ds)
-	if next = wake.Earliest(next, due); err != nil {
-		return next, err
+	if r.planner.Configure(ds.DaemonSet, planning.Inputs{Revisions: revisions, Permit: permit, TakingOver: may.Level == authority.ServeOnly}) {
+		r.reporter.SettingsChanged()
 	}
-	if revisions.History != nil {
-		permit, due := r.permits.For(ctx, podtemplate.Generation(ds.DaemonSet))
-		if r.planner.Configure(ds.DaemonSet, planning.Inputs{Revisions: revisions, Permit: permit, TakingOver: may.Level == authority.ServeOnly}) {
-			r.reporter.SettingsChanged()
-		}
-		next = wake.Earliest(wake.Earliest(next, due), r.send(ds))
-	}
-	if revisions.Unrecorded {
-		return wake.Earliest(next, r.reporter.ReportObstacle(ds.DaemonSet, reporting.Obstacle{Reason: wellknown.ReasonRevisionRefused, Message: revisions.Failure})), nil
-	}
-
+	next = wake.Earliest(next, r.send(ds))
 	now := r.clock.Now()
 	summary := r.fleet.Summary(now)
-	next = wake.Earliest(next, r.reporter.Report(ds.DaemonSet, summary))
-	due, err = r.history.Tidy(ctx, ds.DaemonSet, summary, now)
-	return wake.Earliest(next, due), err
+	next = wake.Earliest(next, r.report(ds, may, revisions, summary))
+	return wake.Earliest(next, r.history.Tidy(ds.DaemonSet, summary, now))
+}
+
+func (r *run) report(ds watches.DaemonSet, may authority.Decision, revisions history.State, summary plan.Summary) time.Time {
+	if may.Reason == "" && !revisions.Unrecorded {
+		return r.reporter.Report(ds.DaemonSet, summary)
+	}
+	counts := summary
+	if revisions.TargetIsEarlier {
+		counts.Updated = 0
+	}
+	if may.Reason != "" {
+		return r.reportObstacle(ds, may.Reason, may.Message, &counts)
+	}
+	return r.reportObstacle(ds, wellknown.ReasonRevisionRefused, revisions.Failure, &counts)
+}
+
+// reportObstacle says nothing without a message: an answer is then still awaited.
+func (r *run) reportObstacle(ds watches.DaemonSet, reason wellknown.ConditionReason, message string, counts *plan.Summary) time.Time {
+	if message == "" {
+		return time.Time{}
+	}
+	return r.reporter.ReportObstacle(ds.DaemonSet, reporting.Obstacle{Reason: reason, Message: message}, counts)
 }
 
 func (r *run) send(ds watches.DaemonSet) time.Time {

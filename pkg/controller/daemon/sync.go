@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -21,16 +22,23 @@ import (
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/planning"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/reporting"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/sending"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/throttle"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/wake"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/watches"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
+// revisionTimeout is how long a call about revisions may hang before it is reported.
+const revisionTimeout = 10 * time.Second
+
 // sync brings the run for a key in line with the DaemonSet, and advances it.
-func (c *Controller) sync(ctx context.Context, key types.NamespacedName) error {
+func (c *Controller) sync(ctx context.Context, key types.NamespacedName) {
 	if key == watches.SweepKey(key.Namespace) {
-		return claim.Sweep(ctx, c.clients.typed, c.objects.RevisionsIn(key.Namespace))
+		c.errands.start(ctx, key, func(ctx context.Context) error {
+			return claim.Sweep(ctx, c.clients.typed, c.objects.RevisionsIn(key.Namespace))
+		})
+		return
 	}
 	ds, exists := c.objects.DaemonSet(key)
 	exists = exists && ds.Template != nil && ds.DeletionTimestamp == nil
@@ -45,20 +53,22 @@ func (c *Controller) sync(ctx context.Context, key types.NamespacedName) error {
 	}
 	switch {
 	case !exists:
-		return nil
+		return
 	case !managed:
-		return c.handBack(ctx, ds.DaemonSet)
+		c.handBack(ctx, key, ds.DaemonSet)
+		return
+	case r == nil && c.errands.cancel(key):
+		// A hand-back that went on beside the run would delete its claim.
+		return
 	case r == nil:
 		selector, err := ownership.Selector(ds.DaemonSet)
 		if err != nil {
 			c.events.Warn(ds.DaemonSet, wellknown.EventSelectingAll, err.Error())
-			return nil
+			return
 		}
 		r = c.start(ctx, key, ds.UID, selector)
 	}
-	next, err := r.advance(ds)
-	r.alarm.Set(next)
-	return err
+	r.alarm.Set(r.advance(ds))
 }
 
 // start hands each job of a new run what it needs.
@@ -73,10 +83,14 @@ func (c *Controller) start(ctx context.Context, key types.NamespacedName, uid ty
 		joins: metrics.NewJoins(),
 	}
 	r.authority = authority.NewChecker(authority.Config{
-		Manage: c.config.Manage, Claims: c.claims, Objects: c.objects, Events: c.events, Clock: c.clock,
+		Manage: c.config.Manage, Claims: c.claims, Objects: c.objects,
+		Inbox: r.inbox, Bound: throttled(apierror.RequestTimeout), Events: c.events, Clock: c.clock,
 	})
-	r.history = history.NewKeeper(history.Config{Store: c.store, Objects: c.objects, Fleet: r.fleet, Events: c.events, Clock: c.clock})
-	r.permits = planning.NewPermits(c.config.Gate, key, c.clock)
+	r.history = history.NewKeeper(history.Config{
+		Store: c.store, Objects: c.objects, Fleet: r.fleet,
+		Inbox: r.inbox, Bound: throttled(revisionTimeout), Events: c.events, Clock: c.clock,
+	})
+	r.permits = planning.NewPermits(c.config.Gate, key, r.inbox, c.clock)
 	r.planner = planning.NewPlanner(planning.Config{Fleet: r.fleet, Events: c.events, Logger: logger, Clock: c.clock})
 	r.sender = sending.NewSender(sending.Config{
 		Client: c.clients.typed, Lean: c.clients.lean, Throttle: c.clients.throttle, Selector: selector,
@@ -99,6 +113,12 @@ func (c *Controller) start(ctx context.Context, key types.NamespacedName, uid ty
 	return r
 }
 
+func throttled(timeout time.Duration) inbox.Bound {
+	return func(ctx context.Context) (context.Context, context.CancelFunc) {
+		return throttle.WithTimeout(ctx, timeout)
+	}
+}
+
 func (c *Controller) stop(key types.NamespacedName, r *run) {
 	r.close()
 	c.nodes.Unsubscribe(r)
@@ -113,16 +133,16 @@ func loggerFor(ctx context.Context, key types.NamespacedName) klog.Logger {
 }
 
 // handBack removes what Baton has left on a DaemonSet that it does not manage.
-func (c *Controller) handBack(ctx context.Context, ds *appsv1.DaemonSet) error {
+func (c *Controller) handBack(ctx context.Context, key types.NamespacedName, ds *appsv1.DaemonSet) {
 	claimed := claim.Find(ds, c.objects.RevisionsIn(ds.Namespace)) != nil
 	if !claimed && !slices.ContainsFunc(ds.Status.Conditions, func(c appsv1.DaemonSetCondition) bool { return wellknown.IsCondition(c.Type) }) {
+		return
+	}
+	c.errands.start(ctx, key, func(ctx context.Context) error {
+		if err := claim.HandBack(ctx, c.clients.typed, ds); err != nil {
+			return fmt.Errorf("handing the DaemonSet back to the stock controller: %w", err)
+		}
+		c.events.Note(ds, wellknown.EventReleased, "Baton has handed the DaemonSet back to the stock controller")
 		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, apierror.RequestTimeout)
-	defer cancel()
-	if err := claim.HandBack(ctx, c.clients.typed, ds); err != nil {
-		return fmt.Errorf("handing the DaemonSet back to the stock controller: %w", err)
-	}
-	c.events.Note(ds, wellknown.EventReleased, "Baton has handed the DaemonSet back to the stock controller")
-	return nil
+	})
 }

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 
+	"github.com/baton-k8s/baton/internal/claim"
 	"github.com/baton-k8s/baton/internal/ownership"
 	"github.com/baton-k8s/baton/internal/revision"
 )
@@ -33,7 +34,7 @@ func Log(ctx context.Context, err error) {
 
 // IsStale is true when the DaemonSet has changed in a way that the watch will show.
 func IsStale(err error) bool {
-	return errors.Is(err, revision.ErrOutdated) || errors.Is(err, ownership.ErrGone)
+	return errors.Is(err, revision.ErrOutdated) || errors.Is(err, ownership.ErrGone) || errors.Is(err, claim.ErrHandedBack)
 }
 
 // IsNamespaceGoing is true for a refusal that nobody needs to hear of: a namespace

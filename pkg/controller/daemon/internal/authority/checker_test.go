@@ -2,6 +2,7 @@ package authority
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -19,12 +20,13 @@ type scene struct {
 	checker *Checker
 	ds      watches.DaemonSet
 	answer  claim.Standing
+	err     error
 	calls   int
 }
 
 func (s *scene) Hold(context.Context, *appsv1.DaemonSet, []*appsv1.ControllerRevision, []*appsv1.DaemonSet) (claim.Standing, error) {
 	s.calls++
-	return s.answer, nil
+	return s.answer, s.err
 }
 
 func (*scene) RevisionsIn(string) []*appsv1.ControllerRevision { return nil }
@@ -33,18 +35,18 @@ func (*scene) UnmanagedIn(string) []*appsv1.DaemonSet          { return nil }
 func run(t *testing.T, manage apis.ManageMode, test func(*scene)) {
 	jobtest.Run(t, func(b *jobtest.Bench) {
 		s := &scene{Bench: b, ds: watches.DaemonSet{DaemonSet: jobtest.DaemonSet()}, answer: claim.Standing{Recheck: time.Minute}}
-		s.checker = NewChecker(Config{Manage: manage, Claims: s, Objects: s, Events: b.Events, Clock: b.Clock})
+		s.checker = NewChecker(Config{Manage: manage, Claims: s, Objects: s, Inbox: b.Inbox, Bound: context.WithCancel, Events: b.Events, Clock: b.Clock})
 		test(s)
 	})
 }
 
+// check makes passes until one starts nothing that ends.
 func (s *scene) check() Decision {
-	s.Helper()
-	decision, err := s.checker.Check(s.Context(), s.ds)
-	if err != nil {
-		s.Fatal(err)
+	for {
+		if decision := s.checker.Check(s.ds); !s.Settle() {
+			return decision
+		}
 	}
-	return decision
 }
 
 func TestTheClaimIsCheckedAgainOnlyAfterAChangeOrAWhile(t *testing.T) {
@@ -79,5 +81,23 @@ func TestTheLatestPodOfTheStockControllerCounts(t *testing.T) {
 		s.Clock.Step(stockQuiet)
 		s.Expect("level", Full, s.check().Level)
 		s.ExpectEvents("StockControllerActive")
+	})
+}
+
+func TestFailedDryRunsAreRetriedLessOftenAndStopOnlyADaemonSetWithoutAClaim(t *testing.T) {
+	run(t, apis.ManageAnnotated, func(s *scene) {
+		s.check()
+		s.err = errors.New("the webhook is down")
+		s.Clock.Step(time.Minute)
+		for _, delay := range []time.Duration{firstRetry, 2 * firstRetry} {
+			s.Expect("decision", Decision{Level: Full, Until: s.In(delay)}, s.check())
+			s.Clock.Step(delay)
+		}
+		// The watch shows no claim.
+		s.ds.Surroundings++
+		s.Expect("level before the answer", None, s.checker.Check(s.ds).Level)
+		s.Settle()
+		s.Expect("level after it", None, s.check().Level)
+		s.ExpectEvents("Claimed", "ClaimRefused")
 	})
 }

@@ -3,6 +3,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -15,18 +16,16 @@ import (
 	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/apierror"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/events"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/metrics"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/wake"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/watches"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
-const (
-	// callTimeout bounds work on revisions.
-	callTimeout = 10 * time.Second
-	// retryDelay spaces out failed writes of revisions.
-	retryDelay = 2 * time.Second
-)
+// retryDelay spaces out failed writes of revisions.
+const retryDelay = 2 * time.Second
 
 // Store is a revision.Store.
 type Store interface {
@@ -52,63 +51,145 @@ type Config struct {
 	Store   Store
 	Objects Objects
 	Fleet   Fleet
-	Events  *events.Recorder
-	Clock   clock.PassiveClock
+	Inbox   *inbox.Inbox
+	// Bound limits each call to the Store.
+	Bound  inbox.Bound
+	Events *events.Recorder
+	Clock  clock.PassiveClock
 }
 
 // State is the history to plan with.
 type State struct {
-	// History is nil if there is none.
+	// History is nil while nothing may be done.
 	History *revision.History
-	// DaemonSet is as it was when its template was the History's Target.
+	// DaemonSet has the template generation of the History's Target.
 	DaemonSet *appsv1.DaemonSet
-	// Unrecorded is true while the present template has no revision, and Failure says why.
+	// Unrecorded is true while the template has no revision that an update could
+	// rest on. Failure says why, or is empty if the API server has yet to answer.
 	Unrecorded bool
 	Failure    string
+	// TargetIsEarlier is true when the Target is not the template.
+	TargetIsEarlier bool
 }
 
-// Keeper is the history job for one DaemonSet.
+// Keeper is the history job for one DaemonSet. Its requests run in the background.
 type Keeper struct {
 	config Config
-	state  State
-	// syncedFor is what the history was built from.
+	// synced is the answer of the last Sync that succeeded, for syncedFor.
+	synced    State
 	syncedFor watches.Version
-	// failedFor is the generation whose revision could not be written, and retryAt
-	// when any failed write may be tried again.
-	failedFor int64
-	retryAt   time.Time
-	upkeep    upkeep
+	sync      *inbox.Call
+	// behind is nil while the DaemonSet is still at syncedFor.
+	behind *behind
+
+	upkeep *upkeep
+	chore  *inbox.Call
+	// choreIsSlowAt is when nothing waits for the running chore any more, and
+	// nextChore when one may follow one that failed.
+	choreIsSlowAt, nextChore time.Time
+}
+
+// behind is the effort to catch up with one generation of the DaemonSet.
+type behind struct {
+	generation int64
+	// asked is true once a Sync has been started.
+	asked bool
+	// patienceEnds is when the nodes stop waiting for its answer.
+	patienceEnds, retryAt time.Time
+	err                   error
+	fallback              State
+	fallbackFor           watches.Version
 }
 
 // NewKeeper returns a Keeper without a history.
-func NewKeeper(config Config) *Keeper { return &Keeper{config: config} }
+func NewKeeper(config Config) *Keeper {
+	return &Keeper{config: config, sync: config.Inbox.NewCall(config.Bound), chore: config.Inbox.NewCall(config.Bound)}
+}
 
-// Record gives the template a revision, and returns when to call again. After a
-// failure the last history stays in use, so that nodes are still served. After an
-// error nothing may be done.
-func (k *Keeper) Record(ctx context.Context, ds watches.DaemonSet) (State, time.Time, error) {
+// Record sees to it that the template gets a revision, and returns when to call
+// again. If that fails or takes long, the State is one to serve empty nodes from.
+func (k *Keeper) Record(ds watches.DaemonSet) (State, time.Time) {
 	if k.syncedFor == ds.Version() {
-		return k.state, time.Time{}, nil
+		return k.synced, time.Time{}
 	}
-	if k.failedFor == ds.Generation && k.config.Clock.Now().Before(k.retryAt) {
-		return k.state, k.retryAt, nil
-	}
-	call, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	history, err := k.config.Store.Sync(call, ds.DaemonSet, ds.Template, k.config.Objects.RevisionsIn(ds.Namespace))
 	now := k.config.Clock.Now()
-	switch {
-	case err == nil:
-		k.state, k.syncedFor, k.upkeep = State{History: history, DaemonSet: ds.DaemonSet}, ds.Version(), newUpkeep(now)
-		return k.state, time.Time{}, nil
-	case apierror.IsStale(err) || apierror.IsNamespaceGoing(err) || ctx.Err() != nil:
-		return State{}, time.Time{}, err
+	if k.behind == nil || k.behind.generation != ds.Generation {
+		k.behind = &behind{generation: ds.Generation, patienceEnds: now.Add(inbox.Patience)}
 	}
-	k.state.Unrecorded = k.state.DaemonSet == nil || podtemplate.Generation(k.state.DaemonSet) != podtemplate.Generation(ds.DaemonSet)
-	k.state.Failure = fmt.Sprint("the template cannot be recorded as a ControllerRevision: ", err)
-	k.failedFor, k.retryAt = ds.Generation, now.Add(retryDelay)
-	metrics.CountWriteError(metrics.OperationRevision, err)
-	k.config.Events.Warn(ds.DaemonSet, wellknown.EventFailedCreate, "Error creating: "+k.state.Failure)
-	apierror.Log(ctx, err)
-	return k.state, k.retryAt, nil
+	b := k.behind
+	var next time.Time
+	switch {
+	case b.asked && k.sync.Running():
+	case k.chore.Running() && now.Before(k.choreIsSlowAt):
+		// The new history should show the mark that is being written.
+		next = k.choreIsSlowAt
+	case now.Before(b.retryAt):
+		next = b.retryAt
+	default:
+		k.startSync(ds, b)
+	}
+	switch {
+	case b.err == nil && now.Before(b.patienceEnds):
+		return State{}, wake.Earliest(next, b.patienceEnds)
+	case needsNoPods(b.err):
+		return State{}, next
+	}
+	return k.fallBack(ds, b), next
+}
+
+// needsNoPods is true when the DaemonSet, as it is known here, is on its way out.
+func needsNoPods(err error) bool { return apierror.IsStale(err) || apierror.IsNamespaceGoing(err) }
+
+func (k *Keeper) startSync(ds watches.DaemonSet, b *behind) {
+	b.asked = true
+	objects := k.config.Objects.RevisionsIn(ds.Namespace)
+	var history *revision.History
+	k.sync.Start(func(ctx context.Context) (err error) {
+		history, err = k.config.Store.Sync(ctx, ds.DaemonSet, ds.Template, objects)
+		return err
+	}, func(err error, now time.Time) {
+		if err == nil {
+			k.synced, k.syncedFor = State{History: history, DaemonSet: ds.DaemonSet}, ds.Version()
+			k.behind, k.upkeep = nil, newUpkeep(now)
+			return
+		}
+		b.err, b.retryAt = err, now.Add(retryDelay)
+		apierror.Log(k.config.Inbox.Context(), err)
+		if !needsNoPods(err) {
+			metrics.CountWriteError(metrics.OperationRevision, err)
+			k.config.Events.Warn(ds.DaemonSet, wellknown.EventFailedCreate, "Error creating: "+failureMessage(err))
+		}
+	})
+}
+
+func failureMessage(err error) string {
+	return fmt.Sprint("the template cannot be recorded as a ControllerRevision: ", err)
+}
+
+// fallBack rests on API objects alone, so a restart changes nothing about it.
+func (k *Keeper) fallBack(ds watches.DaemonSet, b *behind) State {
+	if b.fallbackFor != ds.Version() {
+		b.fallback, b.fallbackFor = k.readFallback(ds), ds.Version()
+	}
+	state := b.fallback
+	if b.err != nil {
+		state.Failure = failureMessage(b.err)
+	}
+	return state
+}
+
+func (k *Keeper) readFallback(ds watches.DaemonSet) State {
+	objects := k.config.Objects.RevisionsIn(ds.Namespace)
+	// What fails may concern another revision, such as an orphan that cannot be adopted.
+	if last := k.synced.DaemonSet; last != nil && podtemplate.Generation(last) == podtemplate.Generation(ds.DaemonSet) {
+		if history := revision.Read(ds.DaemonSet, ds.Template, objects); history.Target != nil {
+			return State{History: history, DaemonSet: ds.DaemonSet}
+		}
+	}
+	f, err := revision.FallbackFor(ds.DaemonSet, ds.Template, objects, k.config.Fleet.HashesInUse())
+	// A DaemonSet whose selector cannot match its revisions has no Target, and Sync says so.
+	if err != nil || f.History.Target == nil {
+		return State{Unrecorded: true}
+	}
+	return State{History: f.History, DaemonSet: cmp.Or(f.Earlier, ds.DaemonSet), Unrecorded: true, TargetIsEarlier: f.Earlier != nil}
 }

@@ -11,9 +11,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/baton-k8s/baton/internal/ownership"
 	"github.com/baton-k8s/baton/internal/podtemplate"
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/internal/revision"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/jobtest"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/watches"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
@@ -28,22 +30,29 @@ type scene struct {
 	summary plan.Summary
 	sound   bool
 	err     error
+	hangs   bool
 	calls   []string
 }
 
-func (s *scene) call(name string) error {
+func (s *scene) call(ctx context.Context, name string) error {
 	s.calls = append(s.calls, name)
+	if s.hangs {
+		<-ctx.Done()
+		return ctx.Err()
+	}
 	return s.err
 }
 
-func (s *scene) Sync(_ context.Context, ds *appsv1.DaemonSet, _ *podtemplate.Template, _ []*appsv1.ControllerRevision) (*revision.History, error) {
-	return &revision.History{Target: &revision.Revision{Hash: release.Hash(fmt.Sprint("v", ds.Generation))}, Stable: s.stable}, s.call("sync")
+func (s *scene) Sync(ctx context.Context, ds *appsv1.DaemonSet, _ *podtemplate.Template, _ []*appsv1.ControllerRevision) (*revision.History, error) {
+	return &revision.History{Target: &revision.Revision{Hash: release.Hash(fmt.Sprint("v", ds.Generation))}, Stable: s.stable}, s.call(ctx, "sync")
 }
 
-func (s *scene) MarkStable(context.Context, *revision.History) error { return s.call("mark") }
+func (s *scene) MarkStable(ctx context.Context, _ *revision.History) error {
+	return s.call(ctx, "mark")
+}
 
-func (s *scene) Prune(context.Context, *appsv1.DaemonSet, *revision.History, sets.Set[string]) error {
-	return s.call("prune")
+func (s *scene) Prune(ctx context.Context, _ *appsv1.DaemonSet, _ *revision.History, _ sets.Set[string]) error {
+	return s.call(ctx, "prune")
 }
 
 func (*scene) RevisionsIn(string) []*appsv1.ControllerRevision { return nil }
@@ -54,7 +63,8 @@ func (*scene) HashesInUse() sets.Set[string]                   { return nil }
 func run(t *testing.T, test func(*scene)) {
 	jobtest.Run(t, func(b *jobtest.Bench) {
 		s := &scene{Bench: b, ds: watches.DaemonSet{DaemonSet: jobtest.DaemonSet()}, summary: plan.Summary{Idle: true}}
-		s.keeper = NewKeeper(Config{Store: s, Objects: s, Fleet: s, Events: b.Events, Clock: b.Clock})
+		s.ds.Template = jobtest.Template(b, s.ds.DaemonSet)
+		s.keeper = NewKeeper(Config{Store: s, Objects: s, Fleet: s, Inbox: b.Inbox, Bound: context.WithCancel, Events: b.Events, Clock: b.Clock})
 		test(s)
 	})
 }
@@ -65,22 +75,18 @@ func (s *scene) editTemplate() {
 	s.ds.Annotations[appsv1.DeprecatedTemplateGeneration] = strconv.FormatInt(s.ds.Generation, 10)
 }
 
+// record makes passes until one starts nothing that ends.
 func (s *scene) record() (State, time.Time) {
-	s.Helper()
-	state, next, err := s.keeper.Record(s.Context(), s.ds)
-	if err != nil {
-		s.Fatal(err)
+	for {
+		if state, next := s.keeper.Record(s.ds); !s.Settle() {
+			return state, next
+		}
 	}
-	return state, next
 }
 
 func (s *scene) tidy() time.Time {
-	s.Helper()
-	next, err := s.keeper.Tidy(s.Context(), s.ds.DaemonSet, s.summary, s.Clock.Now())
-	if err != nil && !errors.Is(err, s.err) {
-		s.Fatal(err)
-	}
-	return next
+	defer s.Settle()
+	return s.keeper.Tidy(s.ds.DaemonSet, s.summary, s.Clock.Now())
 }
 
 func (s *scene) expectCalls(want ...string) {
@@ -89,7 +95,7 @@ func (s *scene) expectCalls(want ...string) {
 	s.calls = nil
 }
 
-func TestARefusedRevisionLeavesTheLastHistoryAndIsRetried(t *testing.T) {
+func TestARefusedRevisionLeavesAHistoryToServeFromAndIsRetried(t *testing.T) {
 	run(t, func(s *scene) {
 		s.record()
 		s.record()
@@ -99,7 +105,7 @@ func TestARefusedRevisionLeavesTheLastHistoryAndIsRetried(t *testing.T) {
 		s.editTemplate()
 		s.record()
 		state, next := s.record()
-		s.Expect("target, unrecorded and retry", []any{release.Hash("v1"), true, s.In(retryDelay)}, []any{state.History.Target.Hash, state.Unrecorded, next})
+		s.Expect("a history, unrecorded and retry", []any{true, true, s.In(retryDelay)}, []any{state.History != nil, state.Unrecorded, next})
 		s.expectCalls("sync")
 		s.ExpectEvents("FailedCreate")
 
@@ -139,5 +145,38 @@ func TestNodesWaitForAStableMarkOnlyUntilItsWriteFails(t *testing.T) {
 		s.Expect("when to retry", s.In(retryDelay), s.tidy())
 		s.Expect("waiting after it", false, s.keeper.AwaitsStableMark(s.Clock.Now()))
 		s.expectCalls("sync", "mark")
+	})
+}
+
+func TestNodesWaitOnlyBrieflyForACallThatHangs(t *testing.T) {
+	run(t, func(s *scene) {
+		s.hangs = true
+		state, next := s.record()
+		s.Expect("a history and the next pass", []any{false, s.In(inbox.Patience)}, []any{state.History != nil, next})
+		s.Clock.SetTime(next)
+		state, _ = s.record()
+		s.Expect("a history, unrecorded and failure", []any{true, true, ""}, []any{state.History != nil, state.Unrecorded, state.Failure})
+		s.tidy()
+		s.expectCalls("sync")
+
+		s.hangs, s.stable, s.sound = false, &revision.Revision{Hash: "v0"}, true
+		s.editTemplate()
+		state, _ = s.record()
+		s.Expect("the target after a fix", release.Hash("v2"), state.History.Target.Hash)
+
+		s.hangs = true
+		s.Clock.SetTime(s.tidy())
+		s.Expect("waiting for a mark that hangs", false, s.keeper.AwaitsStableMark(s.Clock.Now()))
+	})
+}
+
+func TestADaemonSetThatIsGoneGetsNoHistory(t *testing.T) {
+	run(t, func(s *scene) {
+		s.err = ownership.ErrGone
+		s.record()
+		s.Clock.Step(time.Minute)
+		state, _ := s.record()
+		s.Expect("state", State{}, state)
+		s.ExpectEvents()
 	})
 }

@@ -9,10 +9,14 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
 )
 
-// permitRecheck is how often a DaemonRollout is read afresh that the cache lacks.
-const permitRecheck = 2 * time.Second
+const (
+	// permitRecheck is how often a DaemonRollout is read afresh that the cache lacks.
+	permitRecheck = 2 * time.Second
+	readTimeout   = 10 * time.Second
+)
 
 // Gate is the part of a release.Gate that grants permits.
 type Gate interface {
@@ -25,45 +29,67 @@ type Gate interface {
 type Permits struct {
 	gate  Gate
 	key   types.NamespacedName
+	inbox *inbox.Inbox
 	clock clock.PassiveClock
 
-	// unstagedAt is the template generation at which a fresh read showed that there
-	// is no DaemonRollout, and nextRead when another may be made.
-	unstagedAt *int64
-	nextRead   time.Time
+	read *inbox.Call
+	// question is nil while the cache has a DaemonRollout.
+	question *question
+}
+
+// question is whether there is really no DaemonRollout, at one template generation.
+type question struct {
+	generation int64
+	// none is true once a fresh read has said so.
+	asked, none bool
+	// patienceEnds is when the nodes stop waiting for the first answer.
+	patienceEnds, nextRead time.Time
 }
 
 // NewPermits returns the Permits of a DaemonSet. With a nil gate no release is staged.
-func NewPermits(gate Gate, key types.NamespacedName, clock clock.PassiveClock) *Permits {
-	return &Permits{gate: gate, key: key, clock: clock}
+func NewPermits(gate Gate, key types.NamespacedName, in *inbox.Inbox, clock clock.PassiveClock) *Permits {
+	return &Permits{gate: gate, key: key, inbox: in, clock: clock, read: in.NewCall(inbox.Within(readTimeout))}
 }
 
 // For returns the permit at a template generation, or nil if there is no
-// DaemonRollout, and when to ask again.
-func (p *Permits) For(ctx context.Context, generation int64) (*release.Permit, time.Time) {
+// DaemonRollout, and when to ask again. While known is false, nothing may be done.
+func (p *Permits) For(generation int64) (permit *release.Permit, known bool, next time.Time) {
 	if p.gate == nil {
-		return nil, time.Time{}
+		return nil, true, time.Time{}
 	}
 	if permit := p.gate.Permit(p.key); permit != nil {
-		p.unstagedAt, p.nextRead = nil, time.Time{}
-		return permit, time.Time{}
+		p.question = nil
+		return permit, true, time.Time{}
 	}
-	if p.unstagedAt != nil && *p.unstagedAt == generation {
-		return nil, time.Time{}
+	if p.question == nil || p.question.generation != generation {
+		p.question = &question{generation: generation, patienceEnds: p.clock.Now().Add(inbox.Patience)}
 	}
-	if !p.clock.Now().Before(p.nextRead) {
-		// Empty nodes wait while this does.
-		ctx, cancel := context.WithTimeout(ctx, permitRecheck)
-		defer cancel()
-		permit, err := p.gate.FreshPermit(ctx, p.key)
-		if err == nil && permit == nil {
-			p.unstagedAt, p.nextRead = new(generation), time.Time{}
-			return nil, time.Time{}
-		}
+	q := p.question
+	if q.none {
+		return nil, true, time.Time{}
+	}
+	now := p.clock.Now()
+	if now.Before(q.nextRead) {
+		next = q.nextRead
+	} else if !q.asked || !p.read.Running() {
+		p.ask(q)
+	}
+	if now.Before(q.patienceEnds) {
+		return nil, false, q.patienceEnds
+	}
+	return &release.Permit{Phase: release.Waiting}, true, next
+}
+
+func (p *Permits) ask(q *question) {
+	q.asked = true
+	var permit *release.Permit
+	p.read.Start(func(ctx context.Context) (err error) {
+		permit, err = p.gate.FreshPermit(ctx, p.key)
+		return err
+	}, func(err error, now time.Time) {
 		if err != nil {
-			klog.FromContext(ctx).Error(err, "Holding updates until the DaemonRollout can be read")
+			klog.FromContext(p.inbox.Context()).Error(err, "Holding updates until the DaemonRollout can be read")
 		}
-		p.nextRead = p.clock.Now().Add(permitRecheck)
-	}
-	return &release.Permit{Phase: release.Waiting}, p.nextRead
+		q.none, q.patienceEnds, q.nextRead = err == nil && permit == nil, time.Time{}, now.Add(permitRecheck)
+	})
 }

@@ -132,20 +132,32 @@ func (r *Reporter) Report(cached *appsv1.DaemonSet, summary plan.Summary) time.T
 }
 
 // ReportObstacle says why Baton is not rolling the template out, and leaves the
-// counts and the observed generation as they are.
-func (r *Reporter) ReportObstacle(cached *appsv1.DaemonSet, obstacle Obstacle) time.Time {
+// observed generation as it is. With a summary Baton still serves the nodes, and
+// keeps the counts. Without one they are the stock controller's.
+func (r *Reporter) ReportObstacle(cached *appsv1.DaemonSet, obstacle Obstacle, summary *plan.Summary) time.Time {
 	r.setObstacle(obstacle)
 	w := &r.writer
 	ds := w.latest(cached)
-	if !r.reconfigured && w.checked == ds.ResourceVersion || w.inFlight {
+	if summary != nil {
+		summary.Idle = false
+	}
+	changed := r.reconfigured || w.checked != ds.ResourceVersion || summary != nil && *summary != r.summary
+	if !changed || w.inFlight {
 		return time.Time{}
 	}
 	now := r.config.Clock.Now()
 	if due := w.at.Add(statusInterval); now.Before(due) {
 		return due
 	}
-	r.Withdraw()
 	status := *ds.Status.DeepCopy()
+	if summary == nil {
+		r.Withdraw()
+	} else {
+		r.withdrawProgress()
+		r.summary = *summary
+		r.gauges.Set(r.config.Key, r.summary, conditions.CountCauses(r.config.Fleet.Troubles(now)), false)
+		setCounts(&status, r.summary)
+	}
 	status.Conditions = conditions.Merge(status.Conditions, conditions.ForObstacle(r.config.Settings.Policy(), obstacle.Reason, obstacle.Message), now)
 	r.write(ds, status, now)
 	return time.Time{}
@@ -154,6 +166,10 @@ func (r *Reporter) ReportObstacle(cached *appsv1.DaemonSet, obstacle Obstacle) t
 // Withdraw takes back the metrics and the progress.
 func (r *Reporter) Withdraw() {
 	r.gauges.Forget(r.config.Key)
+	r.withdrawProgress()
+}
+
+func (r *Reporter) withdrawProgress() {
 	if r.config.Gate != nil {
 		r.config.Gate.Report(r.config.Key, nil)
 	}

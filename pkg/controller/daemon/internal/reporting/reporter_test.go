@@ -95,12 +95,23 @@ func TestAnObstacleAcknowledgesNoGenerationAndWithdrawsTheProgress(t *testing.T)
 		s.Expect("progress", &release.Progress{DaemonSet: s.cached.UID}, s.progress)
 		s.cached.Generation++
 		s.Clock.Step(statusInterval)
-		s.reporter.ReportObstacle(s.cached, Obstacle{Reason: wellknown.ReasonClaimRefused, Message: "no"})
+		s.reporter.ReportObstacle(s.cached, Obstacle{Reason: wellknown.ReasonClaimRefused, Message: "no"}, nil)
 		s.Settle()
 		s.Expect("reason, generation and progress", []any{wellknown.ReasonClaimRefused, int64(1), true},
 			[]any{conditions.ReasonOf(s.stored, wellknown.ConditionBlocked), s.stored.Status.ObservedGeneration, s.progress == nil})
 
 		s.report(3)
 		s.Expect("reason afterwards", wellknown.ReasonAsExpected, conditions.ReasonOf(s.stored, wellknown.ConditionBlocked))
+	})
+}
+
+func TestTheCountsStayTrueWhileBatonServesBehindAnObstacle(t *testing.T) {
+	run(t, func(s *scene) {
+		for nodes := range 3 {
+			s.reporter.ReportObstacle(s.cached, Obstacle{Reason: wellknown.ReasonRevisionRefused}, &plan.Summary{Desired: nodes})
+			s.Settle()
+			s.Expect("desired and observed", []any{int32(nodes), int64(0)}, []any{s.stored.Status.DesiredNumberScheduled, s.stored.Status.ObservedGeneration})
+			s.Clock.Step(statusInterval)
+		}
 	})
 }

@@ -57,6 +57,8 @@ type Job func(context.Context)
 type Throttle struct {
 	flowcontrol.RateLimiter
 	backlogSize int
+	// callTurn is held by the call whose first request waits for the limit.
+	callTurn chan struct{}
 
 	mu sync.Mutex
 	// turns holds the backlogs that are not empty, the next to be served first.
@@ -73,7 +75,7 @@ type Throttle struct {
 
 // New wraps a first-come, first-served limiter.
 func New(inner flowcontrol.RateLimiter) *Throttle {
-	t := &Throttle{RateLimiter: inner}
+	t := &Throttle{RateLimiter: inner, callTurn: make(chan struct{}, 1)}
 	t.backlogSize = int(min(max(float64(inner.QPS())*backlogTime.Seconds(), shortestBacklog), longestBacklog))
 	t.lifetime, t.end = context.WithCancel(context.Background())
 	return t
@@ -98,6 +100,9 @@ type paidKey struct{}
 func (t *Throttle) Wait(ctx context.Context) error {
 	if paid, ok := ctx.Value(paidKey{}).(*atomic.Bool); ok && paid.Swap(false) {
 		return nil
+	}
+	if c, ok := ctx.Value(callKey{}).(*call); ok && !c.begun.Swap(true) {
+		return t.beginCall(ctx, c)
 	}
 	return t.RateLimiter.Wait(ctx)
 }

@@ -213,3 +213,25 @@ func TestAFullLineAsksForMoreBeforeItRunsDryEvenIfItsJobsHang(t *testing.T) {
 		}
 	})
 }
+
+func TestManyCallsNeitherCrowdJobsOutNorTimeOutInTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limit, got := onePerSecond(t), &log{}
+		var calls sync.WaitGroup
+		for range 100 {
+			calls.Go(func() {
+				ctx, cancel := WithTimeout(t.Context(), 10*time.Second)
+				defer cancel()
+				got.request(t, limit, "call")(ctx)
+				began := time.Now()
+				if <-ctx.Done(); time.Since(began) != 10*time.Second {
+					t.Errorf("a call had %v after its first request", time.Since(began))
+				}
+			})
+		}
+		got.expect(t, 0, "call")
+		limit.NewLine().Go(t.Context(), Urgent, got.request(t, limit, "job"))
+		got.expect(t, 2*time.Second, "call", "job")
+		calls.Wait()
+	})
+}
