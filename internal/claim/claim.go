@@ -82,7 +82,7 @@ func nameFor(ds *appsv1.DaemonSet) string {
 func newClaim(ds *appsv1.DaemonSet, from origin) *appsv1.ControllerRevision {
 	owner := ownership.ControllerRef(ds)
 	owner.Controller, owner.BlockOwnerDeletion = nil, nil
-	return &appsv1.ControllerRevision{
+	claim := &appsv1.ControllerRevision{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:            nameFor(ds),
 			Namespace:       ds.Namespace,
@@ -91,6 +91,10 @@ func newClaim(ds *appsv1.DaemonSet, from origin) *appsv1.ControllerRevision {
 		},
 		Data: emptyData(),
 	}
+	if trapsStock(claim) {
+		claim.Labels[appsv1.DefaultDaemonSetUniqueLabelKey] = placeholderHash
+	}
+	return claim
 }
 
 func emptyData() runtime.RawExtension { return runtime.RawExtension{Raw: []byte("{}")} }

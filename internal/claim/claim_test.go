@@ -86,3 +86,11 @@ func TestOnlyAnUntouchedClaimParks(t *testing.T) {
 		}
 	}
 }
+
+func TestAClaimHasAHashWhereItsNameCannotStandInForOne(t *testing.T) {
+	for length, want := range map[int]string{20: "", 21: "claim", 253: "claim"} {
+		if got := newClaim(selecting(t, strings.Repeat("a", length), "app=agent"), fromStart).Labels[appsv1.DefaultDaemonSetUniqueLabelKey]; got != want {
+			t.Errorf("a name of %d characters: the hash is %q, want %q", length, got, want)
+		}
+	}
+}

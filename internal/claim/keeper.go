@@ -72,7 +72,7 @@ func (k *Keeper) Hold(ctx context.Context, ds *appsv1.DaemonSet, inNamespace []*
 			return Standing{}, err
 		}
 	}
-	return Standing{Since: parkedSince(claim), Recheck: recheck}, nil
+	return Standing{Since: parkedSince(claim), Recheck: recheck}, k.mend(ctx, claim)
 }
 
 func overlapRefusal(hit []*appsv1.DaemonSet) string {

@@ -24,6 +24,7 @@ const firstRetry, longestRetry = 100 * time.Millisecond, 5 * time.Second
 // Claims is a claim.Keeper.
 type Claims interface {
 	Hold(ctx context.Context, ds *appsv1.DaemonSet, inNamespace []*appsv1.ControllerRevision, unmanaged []*appsv1.DaemonSet) (claim.Standing, error)
+	Retire(ctx context.Context, ds *appsv1.DaemonSet, claim *appsv1.ControllerRevision) (time.Duration, error)
 }
 
 // Objects is what the watches show of a namespace.
@@ -77,10 +78,11 @@ func (c *Checker) StockCreatedPod(at time.Time) {
 // Check returns what Baton may do now. Call it again at the decision's Until.
 func (c *Checker) Check(ds watches.DaemonSet) Decision {
 	now := c.config.Clock.Now()
-	if c.config.Manage != apis.ManageAll {
-		if c.inspect(ds, now) || c.isDue(ds, now) {
-			c.hold(ds)
-		}
+	switch {
+	case c.config.Manage == apis.ManageAll:
+		c.retire(ds, now)
+	case c.inspect(ds, now) || c.isDue(ds, now):
+		c.hold(ds)
 	}
 	decision := Decide(c.facts, now)
 	c.announce(ds.DaemonSet, decision)
@@ -151,6 +153,27 @@ func (c *Checker) confirmed(ds watches.DaemonSet, held claim.Standing, now time.
 		c.unclaimed = false
 		c.config.Events.Note(ds.DaemonSet, wellknown.EventClaimed, "Baton has taken the DaemonSet over from the stock controller")
 	}
+}
+
+// retire gets rid of a claim from a time under --manage=annotated. No decision waits for it.
+func (c *Checker) retire(ds watches.DaemonSet, now time.Time) {
+	if !c.isDue(ds, now) {
+		return
+	}
+	c.calledFor, c.nextCall = ds.Version(), time.Time{}
+	leftover := claim.Find(ds.DaemonSet, c.config.Objects.RevisionsIn(ds.Namespace))
+	if leftover == nil || !claim.Is(leftover) {
+		return
+	}
+	var recheck time.Duration
+	c.call.Start(func(ctx context.Context) (err error) {
+		recheck, err = c.config.Claims.Retire(ctx, ds.DaemonSet, leftover)
+		return err
+	}, func(err error, now time.Time) {
+		if err != nil || recheck > 0 {
+			c.scheduleNext(err, recheck, now)
+		}
+	})
 }
 
 func (c *Checker) scheduleNext(err error, recheck time.Duration, now time.Time) {

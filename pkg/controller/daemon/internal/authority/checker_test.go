@@ -29,6 +29,10 @@ func (s *scene) Hold(context.Context, *appsv1.DaemonSet, []*appsv1.ControllerRev
 	return s.answer, s.err
 }
 
+func (*scene) Retire(context.Context, *appsv1.DaemonSet, *appsv1.ControllerRevision) (time.Duration, error) {
+	return 0, errors.New("there is no claim to retire")
+}
+
 func (*scene) RevisionsIn(string) []*appsv1.ControllerRevision { return nil }
 func (*scene) UnmanagedIn(string) []*appsv1.DaemonSet          { return nil }
 
