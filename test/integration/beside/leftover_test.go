@@ -17,6 +17,13 @@ const (
 	claimedEarlier = "node-problem-detector-for-gpu-pools"
 )
 
+func waitPolicyIsIncomplete(s *scenario.Scenario) {
+	s.T.Helper()
+	s.Eventually("the policy to go", func() error {
+		return scenario.Diff(true, errors.Is(claim.PolicyInForce(s.T.Context(), s.Client, s.Namespace), claim.ErrNoPolicy))
+	})
+}
+
 func TestTheStockControllerGetsPastTheClaimsThatAnUninstallLeaves(t *testing.T) {
 	t.Parallel()
 	s := scenario.New(t, cluster.New(t, cluster.Options{Stock: true}), 2)
@@ -35,9 +42,7 @@ func TestTheStockControllerGetsPastTheClaimsThatAnUninstallLeaves(t *testing.T) 
 
 	manager.Kill()
 	s.Kubectl("delete", "--filename="+policyFile)
-	s.Eventually("the policy to go", func() error {
-		return scenario.Diff(true, errors.Is(claim.PolicyInForce(t.Context(), s.Client, s.Namespace), claim.ErrNoPolicy))
-	})
+	waitPolicyIsIncomplete(s)
 	s.ExpectNewNodeServedBy(claimedEarlier, scenario.Stock)
 	s.ExpectNewNodeServedBy(claimedNow, scenario.Stock)
 	scenario.Expect(t, "deletes", 0, watch.Figures().Deletes)

@@ -115,3 +115,18 @@ func TestAClaimedDaemonSetIsServedWhateverElseFails(t *testing.T) {
 		s.WaitClaim(scenario.Agent)
 	})
 }
+
+func TestAClaimThatStandsNeedsOnlyTheRuleAgainstItsAdoption(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t, cluster.New(t, cluster.Options{Stock: true}), 1)
+	s.Must(scenario.InstallClaimPolicy(t.Context(), s.Cluster))
+	manager := s.StartManager(annotated)
+	s.Create(s.Agent().Managed())
+	s.WaitFinished(scenario.V1)
+
+	manager.KilledDuring(func() {
+		s.Kubectl("patch", "validatingadmissionpolicy", "baton-claim", "--type=json", `--patch=[{"op":"remove","path":"/spec/validations/1"}]`)
+		waitPolicyIsIncomplete(s)
+	})
+	expectServedAndCounted(s)
+}
