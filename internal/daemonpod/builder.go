@@ -1,5 +1,5 @@
 // Package daemonpod names and creates the pods of a DaemonSet. But for their
-// names and Baton's mark, they are the pods that the stock controller creates.
+// names and Baton's marks, they are the pods that the stock controller creates.
 package daemonpod
 
 import (
@@ -58,10 +58,18 @@ func NewBuilder(ds *appsv1.DaemonSet, rev *revision.Revision) *Builder {
 	return &Builder{template: rev.Template, prototype: prototype}
 }
 
-// Create sends the pod for a node, with the mark as its turn annotation unless empty.
+// Marks are what Baton notes on a new pod. A zero field leaves its annotation out.
+type Marks struct {
+	// Turn, Trial and NodeWasBroken stand for the annotations of those names.
+	Turn          string
+	Trial         bool
+	NodeWasBroken int64
+}
+
+// Create sends the pod for a node.
 // An error from the API server is returned as it came.
-func (b *Builder) Create(ctx context.Context, client kubernetes.Interface, node, name, mark string) (*corev1.Pod, error) {
-	pod := b.pod(node, name, mark)
+func (b *Builder) Create(ctx context.Context, client kubernetes.Interface, node, name string, marks Marks) (*corev1.Pod, error) {
+	pod := b.pod(node, name, marks)
 	if !b.template.HasUnknownFields() {
 		return client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
 	}
@@ -80,15 +88,19 @@ func (b *Builder) Create(ctx context.Context, client kubernetes.Interface, node,
 	return created, nil
 }
 
-func (b *Builder) pod(node, name, mark string) *corev1.Pod {
+func (b *Builder) pod(node, name string, marks Marks) *corev1.Pod {
 	pod := b.prototype.DeepCopy()
 	pod.Name = name
 	pin(&pod.Spec, node)
-	// A template that was copied from a running pod may carry that pod's mark.
-	delete(pod.Annotations, wellknown.AnnotationTurn)
-	if mark != "" {
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, wellknown.AnnotationTurn, mark)
+	// A template that was copied from a running pod may carry that pod's marks.
+	mark := func(key string, is bool, value string) {
+		if delete(pod.Annotations, key); is {
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
+		}
 	}
+	mark(wellknown.AnnotationTurn, marks.Turn != "", marks.Turn)
+	mark(wellknown.AnnotationTrial, marks.Trial, "true")
+	mark(wellknown.AnnotationNodeWasBroken, marks.NodeWasBroken != 0, strconv.FormatInt(marks.NodeWasBroken, 10))
 	return pod
 }
 

@@ -81,7 +81,7 @@ spec:
         nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [n1]}]}]
 `)
 	want.Spec.Tolerations = eligibility.Tolerations(&before.Spec)
-	marked, unmarked := b.pod("n1", "p", "surge"), b.pod("n2", "q", "")
+	marked, unmarked := b.pod("n1", "p", Marks{Turn: "surge"}), b.pod("n2", "q", Marks{})
 	if diff := cmp.Diff(want, marked) + cmp.Diff(map[string]string{"note": "kept"}, unmarked.Annotations) + cmp.Diff(before, b.template.Spec); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -93,7 +93,7 @@ func TestUnknownFieldsReachAnOtherwiseEqualPod(t *testing.T) {
 		`spec: {future: alone, containers: [{name: c}]}`: {"alone"},
 	} {
 		b := builderOf(t, template)
-		want := b.pod("n1", "p", "surge")
+		want := b.pod("n1", "p", Marks{Turn: "surge"})
 		body, err := b.withUnknownFields(want)
 		if err != nil {
 			t.Fatal(err)

@@ -13,7 +13,13 @@ const patchDirective = "$patch"
 // sets a DaemonSet's template. The stock controller and kubectl compare these
 // bytes, so it is built as they build it: from the server's own encoding, with
 // sorted keys, and with numbers that have passed through float64.
+// The caller must not change them.
 func (t *Template) Patch() ([]byte, error) {
+	t.patch.once.Do(func() { t.patch.data, t.patch.err = t.buildPatch() })
+	return t.patch.data, t.patch.err
+}
+
+func (t *Template) buildPatch() ([]byte, error) {
 	data, err := t.encoded()
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,12 @@ type Template struct {
 	source []byte
 	// unknown has the values in source that Spec lacks.
 	unknown fields
+	// patch is built once, since every reading of a history compares with it.
+	patch struct {
+		once sync.Once
+		data []byte
+		err  error
+	}
 }
 
 // FromJSON reads the JSON of a PodTemplateSpec.

@@ -5,6 +5,7 @@ package release
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -13,6 +14,16 @@ import (
 
 // Hash is the controller-revision-hash of a revision.
 type Hash string
+
+// Abort is why and when a release was aborted. It can be compared with ==.
+type Abort struct {
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	At      time.Time `json:"at"`
+}
+
+// IsZero is true for a release that is not aborted.
+func (a Abort) IsZero() bool { return a.Reason == "" }
 
 // Phase is what a permit lets the nodes do.
 type Phase int
@@ -51,6 +62,14 @@ type Permit struct {
 	// Pinned is true while a Service may count on pods that are not the stable
 	// revision's. Waiting then holds even a return to the stable template.
 	Pinned bool
+	// PinsUnknown is true while a Service is pinned that no status accounts for.
+	PinsUnknown bool
+	// BlueGreen is true when Services may come to select pods by their hash label.
+	BlueGreen bool
+	// Active is the hash that the active Service is pinned to, if any. Promoted is
+	// true when that is Revision, which has been switched to.
+	Active   Hash
+	Promoted bool
 	// Message says why nodes are held or the release was aborted.
 	Message string
 }
@@ -63,6 +82,17 @@ type Progress struct {
 	Generation int64
 	// Stable is empty until a revision has been rolled out in full.
 	Stable Hash
+	// Abort is what Target's ControllerRevision, named AbortedOn, says of an abort.
+	Abort     Abort
+	AbortedOn string
+	// Unprepared says what has to be done before a release can begin, if anything.
+	Unprepared string
+	// Obstructed is true while Baton only serves empty nodes, and Target may not be
+	// the template. No decision may rest on more than Active.
+	Obstructed bool
+	// StandsDown says why Baton has had to leave the DaemonSet to the stock
+	// controller. No other field is set then.
+	StandsDown string
 	// FirstInstall is true while no other revision has a pod or is stable.
 	FirstInstall bool
 
@@ -73,14 +103,26 @@ type Progress struct {
 	Updated, Available int
 	// Outdated counts the live eligible nodes with a pod of another revision.
 	Outdated int
-	// Strays counts the live eligible nodes that serve, but not with a pod of Stable.
-	Strays int
+	// Excused counts the live eligible nodes that have no serving pod, and had none
+	// before the release. No step waits for them.
+	Excused int
 
-	// Restarts is the highest restart count of a container in a pod of Target.
+	// Blue is the hash label of the pods that served before the release: Stable's or,
+	// without one, the commonest. Strays counts the live eligible nodes that serve,
+	// but not with such a pod.
+	Blue   Hash
+	Strays int
+	// Active is that of the Permit in use, and ActiveIsGone true when no pod has it.
+	Active       Hash
+	ActiveIsGone bool
+
+	// Restarts is the highest restart count of a container in a pod of Target. Like
+	// the next two, it leaves out nodes that were broken before the release.
 	Restarts int32
 	// CannotStart names a pod of Target that cannot start, and why.
 	CannotStart string
-	// DeadlineExceeded is true once the progress deadline has passed.
+	// DeadlineExceeded is true once the progress deadline has passed, and Target is
+	// what does not get on.
 	DeadlineExceeded bool
 	// Paused is true while the DaemonSet itself holds updates: it is paused, its
 	// settings are invalid or its strategy is OnDelete.

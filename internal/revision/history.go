@@ -13,12 +13,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/baton-k8s/baton/internal/claim"
 	"github.com/baton-k8s/baton/internal/ownership"
 	"github.com/baton-k8s/baton/internal/podtemplate"
 	"github.com/baton-k8s/baton/internal/release"
-	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
 // Revision is one template that a DaemonSet has had.
@@ -32,6 +32,14 @@ type Revision struct {
 	Template   *podtemplate.Template
 	// Created is when the ControllerRevision was made. A rollback keeps it.
 	Created time.Time
+	// Number is higher the more recently the revision was the template.
+	Number int64
+	// Applied is set on the Target only.
+	Applied Applied
+	// Abort is why the revision's latest release was aborted, or zero. AbortedOn
+	// names the ControllerRevision that says so, or would.
+	Abort     release.Abort
+	AbortedOn string
 }
 
 func (r *Revision) equal(other *Revision) bool {
@@ -39,7 +47,8 @@ func (r *Revision) equal(other *Revision) bool {
 		return r == other
 	}
 	return r.Name == other.Name && r.Hash == other.Hash && r.Generation == other.Generation &&
-		r.Created.Equal(other.Created) && r.Template.Equal(other.Template)
+		r.Created.Equal(other.Created) && r.Number == other.Number && r.Abort == other.Abort && r.AbortedOn == other.AbortedOn &&
+		r.Applied.At.Equal(other.Applied.At) && r.Applied.Marked == other.Applied.Marked && r.Template.Equal(other.Template)
 }
 
 // History is a snapshot of a DaemonSet's revisions. Within one History, objects
@@ -50,6 +59,7 @@ type History struct {
 	// Stable is the last revision that was rolled out in full, or nil.
 	Stable *Revision
 
+	owner  types.UID
 	byHash map[release.Hash]*Revision
 	// records is in order of preference: the first of a revision speaks for it.
 	records []record
@@ -64,25 +74,56 @@ type record struct {
 	// exact is true if the stock controller would take the object as current.
 	exact bool
 	// mark is the stable counter, or 0.
-	mark int64
+	mark  int64
+	abort release.Abort
 }
 
 // Read builds the history from those objects that the DaemonSet controls. Its
 // Target is nil if the template has no revision yet.
 func Read(ds *appsv1.DaemonSet, template *podtemplate.Template, objects []*appsv1.ControllerRevision) *History {
-	h := &History{byHash: map[release.Hash]*Revision{}, records: recordsOf(ds, template, objects)}
+	return Reader{}.Read(ds, template, objects)
+}
+
+// Reader reads histories.
+type Reader struct {
+	// Decode reads a revision's data in place of podtemplate.FromPatch, for a caller
+	// that meets the same data over and over.
+	Decode func(data []byte) (*podtemplate.Template, error)
+}
+
+// Read is like the function of that name.
+func (reader Reader) Read(ds *appsv1.DaemonSet, template *podtemplate.Template, objects []*appsv1.ControllerRevision) *History {
+	if reader.Decode == nil {
+		reader.Decode = podtemplate.FromPatch
+	}
+	h := &History{owner: ds.UID, byHash: map[release.Hash]*Revision{}, records: recordsOf(ds, template, objects)}
 	for i := range h.records {
 		r := &h.records[i]
-		r.revision = h.place(ds, template, r)
+		r.revision = h.place(ds, template, r, reader)
 		// Should two objects share a hash, a pod that may be current is left alone.
 		if r.revision != nil && (h.byHash[r.hash] == nil || r.revision == h.Target) {
 			h.byHash[r.hash] = r.revision
 		}
 	}
+	h.readAborts()
 	if marked := h.lastMarked(); marked != nil {
 		h.Stable = marked.revision
 	}
 	return h
+}
+
+// readAborts counts the mark on any of a revision's objects. One from before
+// another template is over, even if the object has yet to get its new number.
+func (h *History) readAborts() {
+	for i := range h.records {
+		r := &h.records[i]
+		if r.revision == nil || r.revision == h.Target && r.object.Revision < h.nextNumber() {
+			continue
+		}
+		if r.abort = AbortOn(r.object); !r.abort.IsZero() {
+			r.revision.Abort, r.revision.AbortedOn = r.abort, r.object.Name
+		}
+	}
 }
 
 func recordsOf(ds *appsv1.DaemonSet, template *podtemplate.Template, objects []*appsv1.ControllerRevision) []record {
@@ -97,7 +138,7 @@ func recordsOf(ds *appsv1.DaemonSet, template *podtemplate.Template, objects []*
 	var records []record
 	for _, object := range objects {
 		if tieOf(ds, selector, object) == owned {
-			records = append(records, record{object: object, hash: hashIn(object), exact: bytes.Equal(object.Data.Raw, data), mark: markOn(object)})
+			records = append(records, record{object: object, hash: hashIn(object), exact: bytes.Equal(object.Data.Raw, data), mark: stableMarkOn(object)})
 		}
 	}
 	// Age comes before name, so that a duplicate does not change a revision's hash.
@@ -119,17 +160,18 @@ func recordsOf(ds *appsv1.DaemonSet, template *podtemplate.Template, objects []*
 }
 
 // place returns the revision that a record belongs to, which may be a new one.
-func (h *History) place(ds *appsv1.DaemonSet, current *podtemplate.Template, r *record) *Revision {
+func (h *History) place(ds *appsv1.DaemonSet, current *podtemplate.Template, r *record, reader Reader) *Revision {
 	template := current
 	if !r.exact {
 		var err error
-		if template, err = podtemplate.FromPatch(r.object.Data.Raw); err != nil {
+		if template, err = reader.Decode(r.object.Data.Raw); err != nil {
 			return nil
 		}
 	}
 	if template.Equal(current) || sameGeneration(ds, r.object) && current.Extends(template) {
 		if h.Target == nil {
 			h.Target = r.as(current, podtemplate.Generation(ds))
+			h.Target.Applied = appliedTo(ds, r.object)
 		}
 		return h.Target
 	}
@@ -142,21 +184,41 @@ func (h *History) place(ds *appsv1.DaemonSet, current *podtemplate.Template, r *
 }
 
 func (r *record) as(template *podtemplate.Template, generation int64) *Revision {
-	return &Revision{Name: r.object.Name, Hash: r.hash, Generation: generation, Template: template, Created: r.object.CreationTimestamp.Time}
+	return &Revision{
+		Name: r.object.Name, Hash: r.hash, Generation: generation, Template: template,
+		Created: r.object.CreationTimestamp.Time, Number: r.object.Revision, AbortedOn: r.object.Name,
+	}
+}
+
+func appliedTo(ds *appsv1.DaemonSet, object *appsv1.ControllerRevision) Applied {
+	generation := podtemplate.Generation(ds)
+	switch mark := appliedMarkOn(object); {
+	case mark.Revision == object.Revision && !mark.At.IsZero():
+		return Applied{At: mark.At, Generation: mark.FirstGeneration, Marked: mark.DaemonSet == ds.UID && mark.Generation == generation}
+	case sameGeneration(ds, object):
+		return Applied{At: object.CreationTimestamp.Time, Generation: generation}
+	}
+	return Applied{Generation: generation}
 }
 
 // sameGeneration reports whether nobody has edited the template since the object
-// was made. Fields that it has gained are then the defaults of a newer API
-// server, and an upgrade of the cluster must not restart every pod. An object
-// older than the DaemonSet was adopted, and its generation is a predecessor's.
+// was made, or marked as applied. Fields that it has gained are then the defaults
+// of a newer API server, and an upgrade of the cluster must not restart every pod.
+// An object older than the DaemonSet was adopted, and has a predecessor's generation.
 func sameGeneration(ds *appsv1.DaemonSet, object *appsv1.ControllerRevision) bool {
 	generation := podtemplate.Generation(ds)
-	return generation != 0 && generation == podtemplate.GenerationIn(object.Annotations) &&
-		!object.CreationTimestamp.Before(&ds.CreationTimestamp)
+	if generation == 0 {
+		return false
+	}
+	if generation == podtemplate.GenerationIn(object.Annotations) && !object.CreationTimestamp.Before(&ds.CreationTimestamp) {
+		return true
+	}
+	mark := appliedMarkOn(object)
+	return mark.DaemonSet == ds.UID && mark.Generation == generation
 }
 
 // Of returns the revision of a pod with these labels, or nil if that is unknown
-// and not the Target. The generation decides only where the hash names no
+// and neither the Target nor Stable. The generation decides only where the hash names no
 // revision, since generations start again when a DaemonSet is created again.
 func (h *History) Of(hashLabel, generationLabel string) *Revision {
 	if known := h.byHash[release.Hash(hashLabel)]; known != nil {
@@ -165,11 +227,14 @@ func (h *History) Of(hashLabel, generationLabel string) *Revision {
 	if h.Target != nil && generationLabel == strconv.FormatInt(h.Target.Generation, 10) {
 		return h.Target
 	}
+	if h.Stable != nil && h.Stable.Generation != 0 && generationLabel == strconv.FormatInt(h.Stable.Generation, 10) {
+		return h.Stable
+	}
 	return nil
 }
 
 // Equal reports whether two histories, of which either may be nil, have the same
-// Target and Stable and the same answers from Of. MarkStable and Prune need more
+// Target and Stable and the same answers from Of. Mark and Prune need more
 // than that: give them the latest History.
 func (h *History) Equal(other *History) bool {
 	if h == nil || other == nil {
@@ -179,11 +244,12 @@ func (h *History) Equal(other *History) bool {
 }
 
 // lastMarked returns the readable record with the highest stable mark, or nil.
+// An abort that has raced with the mark wins.
 func (h *History) lastMarked() *record {
 	var last *record
 	for i := range h.records {
 		r := &h.records[i]
-		if r.mark > 0 && r.revision != nil &&
+		if r.mark > 0 && r.revision != nil && r.revision.Abort.IsZero() &&
 			(last == nil || cmp.Or(cmp.Compare(r.mark, last.mark), cmp.Compare(r.object.Revision, last.object.Revision)) > 0) {
 			last = r
 		}
@@ -201,6 +267,15 @@ func (h *History) targetObject() *appsv1.ControllerRevision {
 	return nil
 }
 
+func (h *History) recordNamed(name string) *record {
+	for i := range h.records {
+		if r := &h.records[i]; r.object.Name == name && r.revision != nil {
+			return r
+		}
+	}
+	return nil
+}
+
 // nextNumber returns the lowest number that puts the Target after all others.
 func (h *History) nextNumber() int64 {
 	var highest int64
@@ -210,14 +285,6 @@ func (h *History) nextNumber() int64 {
 		}
 	}
 	return highest + 1
-}
-
-func markOn(object *appsv1.ControllerRevision) int64 {
-	mark, err := strconv.ParseInt(object.Annotations[wellknown.AnnotationStable], 10, 64)
-	if err != nil {
-		return 0
-	}
-	return max(mark, 0)
 }
 
 func hashIn(object *appsv1.ControllerRevision) release.Hash {

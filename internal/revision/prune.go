@@ -39,7 +39,8 @@ func (h *History) expendable(limit int, hashesInUse sets.Set[string], now time.T
 	}
 	marked := h.lastMarked()
 	needed := func(r record) bool {
-		return hashesInUse.Has(string(r.hash)) || marked != nil && (r.object == marked.object || r.object.Name == h.Stable.Name)
+		return hashesInUse.Has(string(r.hash)) || r.revision == h.Target && !r.abort.IsZero() ||
+			marked != nil && (r.object == marked.object || r.object.Name == h.Stable.Name)
 	}
 	var doomed []*appsv1.ControllerRevision
 	var old []record

@@ -156,10 +156,11 @@ func newObject(ds *appsv1.DaemonSet, template *podtemplate.Template, number int6
 	}
 	hash := string(hashOf(data, collisions))
 	annotations := maps.Clone(ds.Annotations)
-	// The claim policy knows the stock controller's revisions by the first, and
-	// the second has to be earned.
+	// The claim policy knows the stock controller's revisions by this one.
 	delete(annotations, wellknown.AnnotationManaged)
-	delete(annotations, wellknown.AnnotationStable)
+	for _, mark := range marks {
+		delete(annotations, mark)
+	}
 	return &appsv1.ControllerRevision{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:            naming.Join(ds.Name, hash, validation.DNS1123SubdomainMaxLength),
@@ -177,25 +178,13 @@ func hashOf(data []byte, collisions int32) release.Hash {
 	return release.Hash(naming.Digest(hashLength, string(data), strconv.Itoa(int(collisions))))
 }
 
-// MarkStable makes the Target the stable revision, which later histories show.
-// It is one write: the mark outbids the earlier ones, which stay where they are.
-func (s *Store) MarkStable(ctx context.Context, h *History) error {
-	if h.Target == nil || h.Stable == h.Target {
-		return nil
-	}
-	mark := int64(1)
-	if last := h.lastMarked(); last != nil {
-		mark = last.mark + 1
-	}
-	annotations := map[string]string{wellknown.AnnotationStable: strconv.FormatInt(mark, 10)}
-	_, err := s.patch(ctx, h.targetObject(), change{Metadata: metav1.ObjectMeta{Annotations: annotations}})
-	return err
-}
-
 // change is a patch to a ControllerRevision.
 type change struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Revision int64             `json:"revision,omitempty"`
+	Metadata struct {
+		UID         types.UID          `json:"uid"`
+		Annotations map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Revision int64 `json:"revision,omitempty"`
 }
 
 func (s *Store) patch(ctx context.Context, object *appsv1.ControllerRevision, c change) (*appsv1.ControllerRevision, error) {

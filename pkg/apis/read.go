@@ -44,7 +44,8 @@ var settingKeys = []string{
 	wellknown.AnnotationManaged,
 }
 
-var markKeys = []string{wellknown.AnnotationReleasedAt, wellknown.AnnotationStable, wellknown.AnnotationTurn, wellknown.AnnotationRelieves}
+var markKeys = []string{wellknown.AnnotationReleasedAt, wellknown.AnnotationStable, wellknown.AnnotationTurn, wellknown.AnnotationRelieves,
+	wellknown.AnnotationApplied, wellknown.AnnotationAborted, wellknown.AnnotationTrial, wellknown.AnnotationNodeWasBroken}
 
 // Read returns what a DaemonSet asks for. A setting that cannot be read keeps
 // its default, and makes the policy Invalid.

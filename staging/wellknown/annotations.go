@@ -30,6 +30,18 @@ const (
 	// AnnotationStable marks a ControllerRevision that was rolled out in full.
 	// The value is a counter; the highest one is the stable revision.
 	AnnotationStable = Prefix + "stable"
+	// AnnotationApplied says on a ControllerRevision, in JSON, when it last became
+	// the DaemonSet's template.
+	AnnotationApplied = Prefix + "applied"
+	// AnnotationAborted says on a ControllerRevision, in JSON, why its release was
+	// aborted. Removing it is a retry.
+	AnnotationAborted = Prefix + "aborted"
+	// AnnotationTrial marks a pod that was created while only some nodes might
+	// have its revision: a canary, or a preview.
+	AnnotationTrial = Prefix + "trial"
+	// AnnotationNodeWasBroken marks a pod on a node whose daemon did not work before
+	// the release either. The value is the DaemonSet's template generation.
+	AnnotationNodeWasBroken = Prefix + "node-was-broken"
 	// AnnotationTurn marks a pod that an update put in the place of a serving
 	// one. The value is a Turn, a slash and the DaemonSet's template generation.
 	AnnotationTurn = Prefix + "turn"

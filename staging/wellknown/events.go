@@ -25,5 +25,6 @@ const (
 	EventStockControllerActive    EventReason = "StockControllerActive"
 	EventClaimed                  EventReason = "Claimed"
 	EventClaimRefused             EventReason = "ClaimRefused"
+	EventDaemonRolloutDeleted     EventReason = "DaemonRolloutDeleted"
 	EventReleased                 EventReason = "Released"
 )

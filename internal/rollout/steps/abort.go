@@ -1,10 +1,13 @@
 package steps
 
 import (
+	"cmp"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 )
 
@@ -39,6 +42,37 @@ func (m *machine) abort(reason v1alpha1.AbortReason, message string) {
 	s.DrainingUntil = m.drain()
 	s.Stage, s.Share, s.ReachedAt, s.Promotion = v1alpha1.StageReverting, nil, nil, ""
 	s.Abort = &v1alpha1.Abort{Reason: reason, Message: shorten(message), At: *m.stamp()}
+}
+
+// takeAbortMark takes up an abort that this status has lost, or never had.
+func (m *machine) takeAbortMark() {
+	if mark := m.Progress.Abort; !mark.IsZero() && m.Status.Stage != v1alpha1.StageReverting {
+		m.abort(v1alpha1.AbortReason(mark.Reason), mark.Message)
+		m.Status.Abort.At = metav1.NewMicroTime(mark.At)
+	}
+}
+
+// abortMark is what a status has to leave on its revision, where an abort outlives
+// the DaemonRollout. It is zero for a release that is not aborted.
+func abortMark(s v1alpha1.DaemonRolloutStatus) release.Abort {
+	if s.Stage != v1alpha1.StageReverting || s.Abort == nil {
+		return release.Abort{}
+	}
+	return release.Abort{Reason: cmp.Or(string(s.Abort.Reason), string(v1alpha1.AbortRequested)), Message: s.Abort.Message, At: s.Abort.At.UTC()}
+}
+
+// MarkInDoubt is true when a report and a status disagree on whether the release
+// is aborted. The report may be behind, so the mark has to be read afresh.
+func MarkInDoubt(s v1alpha1.DaemonRolloutStatus, p release.Progress) bool {
+	return p.StandsDown == "" && !p.Obstructed && p.Abort.IsZero() == (!abortMark(s).IsZero() && s.Revision == string(p.Target))
+}
+
+// markToWrite returns what the revision's mark has to become, or nil.
+func (m *machine) markToWrite() *release.Abort {
+	if mark := abortMark(m.Status); mark.IsZero() != m.Progress.Abort.IsZero() {
+		return &mark
+	}
+	return nil
 }
 
 // revert keeps the active Service on stable until the new pods are gone. Just

@@ -12,10 +12,6 @@ import (
 
 // advance moves the release on as far as it may go, and says where it stands.
 func (m *machine) advance() verdict {
-	if m.Progress.CannotDouble != "" {
-		// One of a node's two pods may go at any time, so no Service may count on either.
-		m.Status.BlueRevision = ""
-	}
 	if m.Status.Stage == v1alpha1.StageReverting {
 		return m.revert()
 	}
@@ -161,13 +157,14 @@ func (m *machine) hold(pause *v1alpha1.Pause) (v verdict, held bool) {
 
 // wanted is how many nodes must have an available pod of the revision.
 func (m *machine) wanted() int {
+	awaited := m.Progress.Live - m.Progress.Excused
 	switch m.Status.Stage {
 	case v1alpha1.StageReverting:
 		return 0
 	case v1alpha1.StageCanary:
-		return min(apis.BudgetFrom(*m.Status.Share).Of(m.Progress.Eligible), m.Progress.Live)
+		return min(apis.BudgetFrom(*m.Status.Share).Of(m.Progress.Eligible), awaited)
 	default:
-		return m.Progress.Live
+		return awaited
 	}
 }
 

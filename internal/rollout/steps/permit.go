@@ -8,6 +8,22 @@ import (
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 )
 
+// PermitOf is Permit for a DaemonRollout that may be nil. pinned says whether it may
+// have left a Service pinned, whose only pods an update would remove.
+func PermitOf(rollout *v1alpha1.DaemonRollout, pinned bool) *release.Permit {
+	switch {
+	case rollout != nil:
+		permit := Permit(rollout)
+		// A status that was lost does not know of the pin.
+		permit.PinsUnknown = pinned && rollout.Status.Stage == ""
+		permit.Pinned = permit.Pinned || permit.PinsUnknown
+		return permit
+	case pinned:
+		return &release.Permit{Phase: release.Waiting, Pinned: true, PinsUnknown: true, Message: "restoring the Services of a deleted DaemonRollout"}
+	}
+	return nil
+}
+
 // Permit is what a stored DaemonRollout lets the nodes do. Nothing is granted
 // from memory, so no restart can take back what a node was allowed.
 func Permit(rollout *v1alpha1.DaemonRollout) *release.Permit {
@@ -15,7 +31,11 @@ func Permit(rollout *v1alpha1.DaemonRollout) *release.Permit {
 	permit := &release.Permit{
 		DaemonSet: s.DaemonSetUID, Revision: release.Hash(s.Revision), Generation: s.TemplateGeneration,
 		Phase: release.Waiting, Message: s.Message,
-		Pinned: s.DrainingUntil != nil || s.Stage == v1alpha1.StagePreview || s.Stage == v1alpha1.StagePromoted || s.Stage == v1alpha1.StageRetiring,
+		BlueGreen: rollout.Spec.BlueGreen != nil, Promoted: switched(s.Stage),
+		Pinned: s.DrainingUntil != nil || s.Stage == v1alpha1.StagePreview || switched(s.Stage),
+	}
+	if permit.BlueGreen {
+		permit.Active = activeIn(s)
 	}
 	if s.DrainingUntil != nil || needsSpec(s.Stage) && (s.ObservedGeneration != rollout.Generation || s.Phase == v1alpha1.PhaseInvalid) {
 		return permit
@@ -47,37 +67,4 @@ func preferred(canary *v1alpha1.Canary) (labels.Selector, error) {
 		return nil, nil
 	}
 	return metav1.LabelSelectorAsSelector(canary.PreferNodes)
-}
-
-// Pin narrows a Service to the pods of one revision.
-type Pin struct {
-	Service  string
-	Revision release.Hash
-}
-
-// Pins lists the Services that must be pinned before a status is stored, the
-// active one last. Between releases there are none, so that a Service does not
-// depend on Baton when its DaemonSet is handed back or Baton is removed.
-func Pins(spec v1alpha1.DaemonRolloutSpec, s v1alpha1.DaemonRolloutStatus) []Pin {
-	if spec.BlueGreen == nil {
-		return nil
-	}
-	var active, preview string
-	switch s.Stage {
-	case v1alpha1.StagePreview:
-		active, preview = s.BlueRevision, s.Revision
-	case v1alpha1.StagePromoted, v1alpha1.StageRetiring:
-		active, preview = s.Revision, s.Revision
-	case v1alpha1.StageReverting, v1alpha1.StageUnstaged:
-		active = s.BlueRevision
-	default:
-		return nil
-	}
-	var pins []Pin
-	for _, pin := range []Pin{{spec.BlueGreen.PreviewService, release.Hash(preview)}, {spec.BlueGreen.ActiveService, release.Hash(active)}} {
-		if pin.Service != "" && pin.Revision != "" {
-			pins = append(pins, pin)
-		}
-	}
-	return pins
 }

@@ -7,6 +7,9 @@
 //	not staged  Unstaged -> Done
 //
 // An abort leads to Reverting. A retry or a new template starts over.
+//
+// The controller stores a decision in this order: the abort mark,
+// the pins, and last the status, which is what lets pods be added and removed.
 package steps
 
 import (
@@ -38,6 +41,12 @@ type Observed struct {
 // Decision is what to store and do.
 type Decision struct {
 	Status v1alpha1.DaemonRolloutStatus
+	// Mark, unless nil, is the abort to write on the ControllerRevision named MarkOn.
+	// A zero one lifts the mark.
+	Mark   *release.Abort
+	MarkOn string
+	// Pins lists the Services to pin before Status is stored, the active one last.
+	Pins []Pin
 	// Measure lists the queries that are due.
 	Measure []v1alpha1.Analysis
 	// Refused is why a request was dropped.
@@ -60,12 +69,27 @@ func Next(rollout *v1alpha1.DaemonRollout, observed Observed) Decision {
 	observed.Now = observed.Now.Truncate(time.Microsecond)
 	m := &machine{Observed: observed, spec: rollout.Spec, generation: rollout.Generation}
 	rollout.Status.DeepCopyInto(&m.Status)
-	if m.Progress.DaemonSet == m.Status.DaemonSetUID && m.Progress.Generation < m.Status.TemplateGeneration {
-		// Another manager has seen a later template than this one's cache has.
+	switch p := m.Progress; {
+	case p.StandsDown != "":
+		m.standDown()
 		return m.Decision
+	case p.Obstructed:
+	case p.DaemonSet == m.Status.DaemonSetUID && p.Generation < m.Status.TemplateGeneration:
+		// Another manager has seen a later template than this one's cache has.
+	case m.unprepared() != "":
+		verdict{v1alpha1.PhasePending, reasonPreparing, "the release begins in a moment: " + m.unprepared()}.writeTo(&m.Status, m.generation, m.Now)
+	default:
+		m.decide()
+		m.Mark, m.MarkOn = m.markToWrite(), p.AbortedOn
 	}
+	m.Pins = m.backedPins()
+	return m.Decision
+}
 
+func (m *machine) decide() {
 	m.follow()
+	m.takeAbortMark()
+	m.followBlue()
 	m.takeRequest()
 	m.takeMeasurements()
 	if m.underWay() {
@@ -83,86 +107,6 @@ func Next(rollout *v1alpha1.DaemonRollout, observed Observed) Decision {
 		Updated: int32(m.Progress.Updated), Available: int32(m.Progress.Available),
 	}
 	verdict.writeTo(&m.Status, m.generation, m.Now)
-	return m.Decision
-}
-
-// follow keeps the release in line with the DaemonSet's template and the spec.
-func (m *machine) follow() {
-	s, p := &m.Status, m.Progress
-	switch {
-	case s.DaemonSetUID != p.DaemonSet || s.Revision != string(p.Target) || s.TemplateGeneration != p.Generation,
-		!whole(s.Release):
-		m.start()
-	case s.Stage == v1alpha1.StageDone:
-	case p.Stable == p.Target && p.Outdated == 0:
-		m.finish()
-	case m.unstaged() != (s.Stage == v1alpha1.StageUnstaged),
-		s.Stage == v1alpha1.StageCanary && m.spec.Canary == nil,
-		m.doubled() && m.spec.BlueGreen == nil:
-		m.start()
-	case s.Stage == v1alpha1.StageCanary:
-		// An edit may have moved the step from under the release.
-		step := min(s.Step, int32(len(m.spec.Canary.Steps)))
-		if step != s.Step || s.Share == nil || *s.Share != shareOf(m.spec.Canary.Steps[step-1]) {
-			m.enter(step)
-		}
-	}
-}
-
-// whole is false for a status that lacks what its stage needs. Whoever may send
-// a request may also have written the rest.
-func whole(r v1alpha1.Release) bool {
-	switch r.Stage {
-	case v1alpha1.StageCanary:
-		return r.Step >= 1
-	case v1alpha1.StagePromoted:
-		return r.SwitchedAt != nil
-	case v1alpha1.StageReverting:
-		return r.Abort != nil
-	default:
-		return r.Stage != ""
-	}
-}
-
-// start begins an attempt at the target revision.
-func (m *machine) start() {
-	s, p := &m.Status, m.Progress
-	// Pinning the active Service to stable would cut off the nodes that serve
-	// with something else, unless they are cut off already.
-	blue := m.spec.BlueGreen != nil &&
-		(p.Strays == 0 || s.BlueRevision == string(p.Stable) && s.Stage != v1alpha1.StageRetiring)
-
-	s.Release = v1alpha1.Release{
-		DaemonSetUID: p.DaemonSet, Revision: string(p.Target), TemplateGeneration: p.Generation, StartedAt: m.stamp(),
-		DrainingUntil: m.drain(),
-	}
-	if blue {
-		s.BlueRevision = string(p.Stable)
-	}
-	switch {
-	case p.Stable == p.Target && p.Outdated == 0:
-		m.finish()
-	case m.unstaged():
-		s.Stage = v1alpha1.StageUnstaged
-	case m.spec.BlueGreen != nil:
-		s.Stage, s.Step = v1alpha1.StagePreview, 1
-	default:
-		s.Stage = v1alpha1.StageCanary
-		m.enter(1)
-	}
-}
-
-// drain is until when the pods must stay if the release ends now.
-func (m *machine) drain() *metav1.MicroTime {
-	if s := m.Status; s.Stage != v1alpha1.StagePromoted && s.Stage != v1alpha1.StageRetiring {
-		return s.DrainingUntil
-	}
-	return &metav1.MicroTime{Time: m.Now.Add(proxyDelay)}
-}
-
-func (m *machine) finish() {
-	m.leaveSteps(v1alpha1.StageDone)
-	m.Status.Abort, m.Status.DrainingUntil, m.Status.BlueRevision = nil, nil, ""
 }
 
 func (m *machine) takeRequest() {
@@ -184,6 +128,7 @@ func (m *machine) takeRequest() {
 			return
 		}
 		m.start()
+		m.followBlue()
 	default:
 		if s.Promotion != v1alpha1.ActionPromoteFull {
 			s.Promotion = req.Action

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
@@ -43,7 +44,7 @@ type world struct {
 func newWorld(t reporter, spec string) *world {
 	w := &world{t: t, rollout: &v1alpha1.DaemonRollout{}, Observed: Observed{
 		Now:          time.Date(2030, 1, 1, 0, 0, 0, 999_999_999, time.UTC),
-		Progress:     release.Progress{DaemonSet: "uid", Target: "new", Generation: 2, Stable: "old", Eligible: 10, Live: 10, Outdated: 10},
+		Progress:     release.Progress{DaemonSet: "uid", Target: "new", Generation: 2, Stable: "old", Blue: "old", Eligible: 10, Live: 10, Outdated: 10},
 		Measurements: map[string]Measurement{},
 	}}
 	return w.edit(spec)
@@ -66,6 +67,10 @@ func (w *world) sync() *world {
 	if err := errors.Join(err, json.Unmarshal(data, &w.rollout.Status)); err != nil {
 		w.t.Fatalf("storing the status: %v", err)
 	}
+	if w.last.Mark != nil {
+		w.Progress.Abort = *w.last.Mark
+	}
+	w.Progress.Active = Permit(w.rollout).Active
 	return w
 }
 
@@ -117,7 +122,7 @@ func (w *world) grants(want release.Phase) *world {
 
 func (w *world) pins(want ...Pin) *world {
 	w.t.Helper()
-	if diff := cmp.Diff(want, Pins(w.rollout.Spec, w.rollout.Status)); diff != "" {
+	if diff := cmp.Diff(want, w.last.Pins, cmpopts.EquateEmpty()); diff != "" {
 		w.t.Fatalf("pins (-want +got):\n%s", diff)
 	}
 	return w
@@ -133,7 +138,7 @@ func (w *world) refused(why string) *world {
 
 func rolledOut(p *release.Progress) { p.Stable, p.Outdated = p.Target, 0 }
 func newTemplate(p *release.Progress) {
-	p.Target, p.Updated, p.Available = "newer", 0, 0
+	p.Target, p.Updated, p.Available, p.Abort = "newer", 0, 0, release.Abort{}
 	p.Generation++
 }
 func undo(p *release.Progress) { p.Target, p.Outdated = p.Stable, 1; p.Generation++ }
@@ -184,6 +189,9 @@ func TestCanary(t *testing.T) {
 		}},
 		"waits for no more nodes than are up": {unpaused, func(w *world) {
 			w.see(func(p *release.Progress) { p.Live = 2 }).available(2).is(full, 0, moving, "")
+		}},
+		"waits for no node that was broken before": {unpaused, func(w *world) {
+			w.see(func(p *release.Progress) { p.Live, p.Excused = 3, 1 }).available(2).is(full, 0, moving, "")
 		}},
 		"holds a template that matches no node": {unpaused, func(w *world) {
 			w.see(func(p *release.Progress) { p.Eligible, p.Live, p.Outdated = 0, 0, 0 }).is(inCanary, 1, held, "no live node")
@@ -261,6 +269,30 @@ func TestAbort(t *testing.T) {
 			w.ask(retry).is(reverting, 1, aborted, "the retry begins")
 			w.Progress = healthy
 			w.available(0).is(inCanary, 1, moving, "")
+		})
+	}
+}
+
+func TestAnAbortOutlivesItsStatusAndItsDaemonSet(t *testing.T) {
+	for name, accident := range map[string]func(*world){
+		"the status is lost": func(w *world) { w.rollout.Status = v1alpha1.DaemonRolloutStatus{} },
+		"the mark is lost":   func(w *world) { w.Progress.Abort = release.Abort{} },
+		"the DaemonSet is created again, and the mark lost": func(w *world) {
+			w.rollout.Status = WithoutDaemonSet(w.rollout, w.Now)
+			w.Progress.DaemonSet, w.Progress.Generation, w.Progress.Abort = "other", 1, release.Abort{}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, canary).ask(abort)
+			mark := w.Progress.Abort
+			accident(w)
+			w.after(time.Hour).is(reverting, 1, aborted, "on request").grants(release.Aborted)
+			if diff := cmp.Diff(mark, w.Progress.Abort); diff != "" || mark.IsZero() {
+				t.Errorf("the mark %v (-before +after):\n%s", mark, diff)
+			}
+			if w.ask(retry).sync().is(inCanary, 1, moving, ""); !w.Progress.Abort.IsZero() {
+				t.Error("the retry has left the mark")
+			}
 		})
 	}
 }
@@ -356,6 +388,30 @@ func TestBlueGreen(t *testing.T) {
 		"is refused where pods cannot share a node": {blueGreen, func(w *world) {
 			w.see(func(p *release.Progress) { p.CannotDouble = "the pod policy is AtMostOne" })
 			w.is(inPreview, 1, v1alpha1.PhaseInvalid, "AtMostOne").grants(release.Waiting).pins(previewing)
+		}},
+		"keeps a promoted revision in front when the template changes": {blueGreen, func(w *world) {
+			w.available(10).ask(promote).see(func(p *release.Progress) {
+				newTemplate(p)
+				p.Stable, p.Blue, p.Unprepared = "new", "new", "no mark yet"
+			})
+			w.is(promoted, 1, v1alpha1.PhasePending, "no mark yet").pins(previewing, onNew)
+			w.see(func(p *release.Progress) { p.Unprepared = "" }).is(inPreview, 1, moving, "").pins(Pin{"preview", "newer"}, onNew)
+		}},
+		"does not overwrite a promotion that the planner has not seen": {blueGreen, func(w *world) {
+			w.available(10).ask(promote).see(func(p *release.Progress) { newTemplate(p); p.Active = "old" })
+			w.is(promoted, 1, v1alpha1.PhasePending, "last promotion").pins(previewing, onNew)
+		}},
+		"pins the pods that serve when there is no stable revision": {blueGreen, func(w *world) {
+			w.see(func(p *release.Progress) { newTemplate(p); p.Stable, p.Blue = "", "stock" }).ask(abort).pins(Pin{"active", "stock"})
+		}},
+		"lets go of pods that are gone": {blueGreen, func(w *world) {
+			w.see(func(p *release.Progress) { p.ActiveIsGone = true }).pins(previewing)
+			w.see(func(p *release.Progress) { p.ActiveIsGone = false }).pins(previewing, onOld)
+		}},
+		"lets go of the Services when the stock controller takes over": {blueGreen, func(w *world) {
+			before := w.Progress
+			w.see(func(p *release.Progress) { *p = release.Progress{StandsDown: "no policy"} }).is("", 0, v1alpha1.PhaseInvalid, "no policy").pins()
+			w.see(func(p *release.Progress) { *p = before }).is(inPreview, 1, moving, "").pins(previewing, onOld)
 		}},
 		"holds without its Services": {blueGreen, func(w *world) {
 			w.ServiceProblem = "no Service"

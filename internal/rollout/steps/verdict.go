@@ -17,6 +17,7 @@ type reason string
 const (
 	reasonComplete          reason = "Complete"
 	reasonUpdating          reason = "Updating"
+	reasonPreparing         reason = "Preparing"
 	reasonMeasuring         reason = "Measuring"
 	reasonPaused            reason = "Paused"
 	reasonAwaitingPromotion reason = "AwaitingPromotion"
@@ -88,7 +89,8 @@ func NotManaged(rollout *v1alpha1.DaemonRollout, now time.Time) v1alpha1.DaemonR
 }
 
 func idle(rollout *v1alpha1.DaemonRollout, now time.Time, v verdict) v1alpha1.DaemonRolloutStatus {
-	status := v1alpha1.DaemonRolloutStatus{Conditions: rollout.Status.DeepCopy().Conditions}
+	before := rollout.Status.DeepCopy()
+	status := v1alpha1.DaemonRolloutStatus{Conditions: before.Conditions, Release: keptAbort(before.Release)}
 	v.writeTo(&status, rollout.Generation, now)
 	return status
 }

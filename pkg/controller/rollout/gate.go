@@ -35,15 +35,12 @@ func (c *Controller) FreshPermit(ctx context.Context, key types.NamespacedName) 
 
 func (c *Controller) permit(key types.NamespacedName, rollout *storedRollout) *release.Permit {
 	switch {
-	case rollout != nil && rollout.unreadable != nil:
+	case rollout == nil:
+		return steps.PermitOf(nil, c.mayHavePins(key))
+	case rollout.unreadable != nil:
 		return c.permitWhileUnreadable(rollout)
-	case rollout != nil:
-		return steps.Permit(rollout.DaemonRollout)
-	case c.mayHavePins(key):
-		// An update would remove the only pods that a pinned Service selects.
-		return &release.Permit{Phase: release.Waiting, Pinned: true, Message: "restoring the Services of a deleted DaemonRollout"}
 	}
-	return nil
+	return steps.PermitOf(rollout.DaemonRollout, c.mayHavePins(key))
 }
 
 // Report implements release.Gate.

@@ -15,8 +15,9 @@ import (
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 )
 
-// sync makes one decision. Services are written before the status, because the
-// status is what lets the daemon controller add and remove the pods behind them.
+// sync makes one decision. The abort mark and the Services are written before the
+// status: an abort that shows must hold, and the status is what lets the daemon
+// controller add and remove the pods behind the Services.
 func (c *Controller) sync(ctx context.Context, key types.NamespacedName) error {
 	rollouts := c.rollouts.Load()
 	if rollouts == nil {
@@ -49,7 +50,12 @@ func (c *Controller) sync(ctx context.Context, key types.NamespacedName) error {
 	if decision == nil {
 		return err
 	}
-	if err := c.pin(ctx, key, steps.Pins(rollout.Spec, decision.Status), services); err != nil {
+	markErr := c.markAbort(ctx, key, decision)
+	// An abort goes ahead without its mark, which is tried again. A retry cannot.
+	if markErr != nil && decision.Mark.IsZero() {
+		return markErr
+	}
+	if err := c.pin(ctx, key, decision.Pins, services); err != nil {
 		return c.serviceFailed(ctx, rollout, failingSince, err)
 	}
 	if err := c.store(ctx, rollout, decision.Status); err != nil {
@@ -66,13 +72,18 @@ func (c *Controller) sync(ctx context.Context, key types.NamespacedName) error {
 	if problem != "" {
 		c.queue.AddAfter(key, pollInterval)
 	}
-	return nil
+	return markErr
 }
 
 // decide returns nil while the daemon controller has yet to report.
 func (c *Controller) decide(ctx context.Context, rollout *v1alpha1.DaemonRollout, serviceProblem string) (*steps.Decision, error) {
 	key := keyOf(rollout)
 	if progress, ok := c.reported(key); ok {
+		if steps.MarkInDoubt(rollout.Status, progress) {
+			if err := c.rereadAbort(ctx, key, &progress); err != nil {
+				return nil, err
+			}
+		}
 		decision := steps.Next(rollout, steps.Observed{
 			Now: time.Now(), Progress: progress, ServiceProblem: serviceProblem, Measurements: c.prober.latest(key),
 		})

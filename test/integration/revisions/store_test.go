@@ -138,7 +138,8 @@ func TestTheStableMarkMovesAndOutlivesTheHistoryLimit(t *testing.T) {
 	f.Create(f.DaemonSet("agent").With(func(ds *appsv1.DaemonSet) { ds.Spec.RevisionHistoryLimit = ptr.To[int32](0) }))
 	for _, image := range []string{"a", "b", "a"} {
 		ds := f.SetImage(image)
-		f.Must(store.MarkStable(ctx, f.sync(ds, f.all())))
+		history := f.sync(ds, f.all())
+		f.Must(store.Mark(ctx, history, revision.Mark{On: history.Target}))
 		if h := f.sync(ds, f.all()); h.Stable != h.Target {
 			t.Fatalf("after marking %s, Stable is %+v", image, h.Stable)
 		}

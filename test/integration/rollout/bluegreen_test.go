@@ -87,9 +87,9 @@ func TestLeavingABlueGreenReleaseKeepsTheServiceBacked(t *testing.T) {
 		"new template after the switch": {func(s *scenario.Scenario) {
 			switched(s)
 			previewed(s, v3)
-			s.WaitCensus(scenario.Census{"v1 v3": 3})
+			s.WaitCensus(scenario.Census{"v2 v3": 3})
 			abort(s)
-		}, "v1", []string{v1, v2, v1}},
+		}, "v2", []string{v1, v2}},
 	} {
 		t.Run(title, func(t *testing.T) {
 			s := installed(t, 3, slowBlueGreen)

@@ -11,7 +11,7 @@ type Verb uint8
 
 const (
 	noVerb Verb = iota
-	// Create creates Pod from Revision, with Mark.
+	// Create creates Pod from Revision, with Mark, Trial and NodeWasBroken.
 	Create
 	// Delete deletes Pod gracefully if its UID, and its ResourceVersion where one
 	// is given, still match.
@@ -31,10 +31,12 @@ const (
 	// Measure lists afresh all pods on Node, to learn whether some are leaving and
 	// whether a pod of Revision fits once the DaemonSet's own are gone.
 	Measure
+	// Relabel gives Pod the hash label of Revision, whose template it already has.
+	Relabel
 )
 
 func (v Verb) String() string {
-	return [...]string{"none", "create", "delete", "adopt", "release", "lookup", "confirm", "survey", "measure"}[v]
+	return [...]string{"none", "create", "delete", "adopt", "release", "lookup", "confirm", "survey", "measure", "relabel"}[v]
 }
 
 // Purpose is why an action is taken.
@@ -46,11 +48,13 @@ const (
 	ToUpdate        Purpose = "the pod is outdated"
 	ToFallBack      Purpose = "the old pod is in the way of the new one"
 	ToWithdraw      Purpose = "the new pod cannot be placed"
+	ToRevert        Purpose = "the pod's release is aborted"
 	ToEvict         Purpose = "the node is not eligible"
 	ToDeduplicate   Purpose = "the node has a better pod"
 	ToClearFailed   Purpose = "the pod has failed"
 	ToClearFinished Purpose = "the pod has exited"
 	ToSettle        Purpose = "a write has an unknown outcome"
+	ToUnifyHash     Purpose = "a Service has to select all pods of the revision by one hash"
 	ToFixOwnership  Purpose = "the pod's labels and owner disagree"
 )
 
@@ -68,6 +72,9 @@ type Action struct {
 	GraceSeconds *int64
 	Revision     *revision.Revision
 	Mark         string
+	// Trial and NodeWasBroken are as in Pod.
+	Trial         bool
+	NodeWasBroken int64
 	// Urgent actions go ahead of others at the client's rate limit.
 	Urgent bool
 	// Trouble is what is wrong with Pod, if anything.

@@ -33,7 +33,7 @@ const (
 	healthyNode order = iota
 	troubledNode
 	downNode
-	taintedLast
+	ineligibleNode
 )
 
 // refresh assesses the nodes that have changed, or whose time has come.
@@ -43,14 +43,14 @@ func (f *Fleet) refresh(now time.Time) {
 		f.touch(n)
 	}
 	for _, n := range f.dirty {
-		f.withdraw(n)
+		f.takeOut(n)
 		if n.info == nil && len(n.pods) == 0 && !n.busy() {
 			delete(f.nodes, n.name)
 			continue
 		}
 		n.assessment = f.assess(n, now)
 		n.freeWork(now)
-		f.enter(n)
+		f.putIn(n)
 	}
 	if cap(f.dirty) > maxInFlight {
 		f.dirty = nil
@@ -59,8 +59,8 @@ func (f *Fleet) refresh(now time.Time) {
 	f.ledger.resize(f.intent.Policy, f.totals.of(isDesired))
 }
 
-// withdraw takes a node out of the sums and queues, and enter puts it back.
-func (f *Fleet) withdraw(n *node) {
+// takeOut removes a node from the sums and queues, and putIn puts it back.
+func (f *Fleet) takeOut(n *node) {
 	n.dirty = false
 	f.totals.add(&n.assessment, -1)
 	f.ledger.add(n.assessment.slots, -1)
@@ -69,7 +69,7 @@ func (f *Fleet) withdraw(n *node) {
 	delete(f.troubled, n)
 }
 
-func (f *Fleet) enter(n *node) {
+func (f *Fleet) putIn(n *node) {
 	a := &n.assessment
 	f.totals.add(a, 1)
 	f.ledger.add(a.slots, 1)
@@ -92,6 +92,10 @@ func (f *Fleet) queueOf(n *node) *queue {
 }
 
 func (f *Fleet) assess(n *node, now time.Time) assessment {
+	if n.justReturned {
+		n.justReturned, n.returnedAt = false, now.UnixMilli()
+	}
+	recovers := n.forgetRecovered(now)
 	v := f.observe(n, now)
 	next := v.decide()
 	if next.verb == noVerb && !n.busy() && v.wake.IsZero() && n.work != nil {
@@ -105,8 +109,8 @@ func (f *Fleet) assess(n *node, now time.Time) assessment {
 		next, wake = f.decideAsCanary(n, now)
 		a.candidate, v.wake = true, earliest(v.wake, wake)
 	}
-	a.queue, a.creates, a.wake = next.queue, next.creates(), v.wake
-	f.clock.noteProgress(n, &v)
+	a.queue, a.creates, a.wake = next.queue, next.creates(), earliest(v.wake, recovers)
+	f.clock.noteProgress(n, &v, a.facts)
 	return a
 }
 
@@ -127,7 +131,7 @@ func (f *Fleet) observe(n *node, now time.Time) view {
 		n.movingToGoal = false
 		v = f.look(n, now)
 	}
-	n.turn, n.turnFor = v.turn, v.want.Hash
+	n.turn, n.turnFor, n.wasBroken = v.turn, v.want.Hash, v.wasBroken
 	return v
 }
 
@@ -138,10 +142,11 @@ func (v *view) describe() assessment {
 	if n.info != nil {
 		a.trouble = v.trouble(a.facts)
 		a.state = v.state(a.facts, a.trouble)
+		a.facts |= v.blame(a.facts, a.trouble)
 	}
 	switch {
 	case v.eligible != eligibility.Run:
-		a.order = taintedLast
+		a.order = ineligibleNode
 	case !n.up():
 		a.order = downNode
 	case n.readWork().obstacle != nil || n.readWork().rejection != nil:

@@ -15,8 +15,10 @@ func (f *Fleet) share() int {
 	return apis.BudgetFrom(f.intent.Permit.Share).Of(f.totals.of(fitsTarget))
 }
 
+// shareIsShort is true while another canary is wanted. One that was broken before,
+// and still is, has shown nothing, so a healthy node is picked in addition.
 func (f *Fleet) shareIsShort() bool {
-	return f.intent.pickingCanaries() && f.totals.of(tookTarget) < f.share()
+	return f.intent.pickingCanaries() && f.totals.of(tookTarget)-f.totals.of(failedAsBefore) < f.share()
 }
 
 func (f *Fleet) mayBeCanary(n *node, is facts) bool {
@@ -51,8 +53,13 @@ func (r *round) pickCanary() *node {
 	// what uses up the budget. A fix has to get through then too.
 	healthy := r.candidates[needsSlot].Len() + r.candidates[needsBothSlots].Len()
 	outOfSlots := !r.hasSlotFor(needsSlot) && r.totals.of(tookTarget) == r.totals.of(runsTarget)
-	if n := r.candidates[needsNoSlot].head(); n != nil && (healthy == 0 || outOfSlots) && r.canSend(n) {
-		return r.bestCanary(r.candidates[needsNoSlot].nodes)
+	if healthy > 0 && !outOfSlots || r.totals.of(tookTarget) >= r.share() {
+		return nil
+	}
+	for _, q := range []queueName{needsNoSlot, turnedUnready} {
+		if n := r.candidates[q].head(); n != nil && r.canSend(n) {
+			return r.bestCanary(r.candidates[q].nodes)
+		}
 	}
 	return nil
 }

@@ -105,18 +105,28 @@ func diagnoseContainer(status *corev1.ContainerStatus) *Trouble {
 			return trouble(CauseImageNotFound, detail)
 		}
 	case "CreateContainerConfigError":
-		// The kubelet reports a slow read of a Secret or ConfigMap this way too.
-		if !containsAny(detail, "failed to sync", "timed out") {
+		// The kubelet reports this way whatever keeps it from building a container's
+		// settings, such as a slow read or Services that it has yet to list.
+		if containsAny(detail, "not found", "couldn't find key", "runAsNonRoot", "non-root", "subPath", "cannot find volume", "invalid") && !passes(detail) {
 			return trouble(CauseBadConfig, detail)
 		}
 	case "RunContainerError":
-		return trouble(CauseCannotRun, detail)
+		if !passes(detail) {
+			return trouble(CauseCannotRun, detail)
+		}
 	}
 	return nil
 }
 
 func cannotRun(t *corev1.ContainerStateTerminated) bool {
-	return t.Reason == "ContainerCannotRun" || t.Reason == "StartError"
+	return (t.Reason == "ContainerCannotRun" || t.Reason == "StartError") && !passes(t.Message)
+}
+
+// passes is true for the words in which a kubelet or a runtime says that it is slow,
+// busy or restarting. The progress deadline catches such a fault if it stays.
+func passes(message string) bool {
+	return containsAny(strings.ToLower(message), "timed out", "timeout", "deadline exceeded", "deadlineexceeded", "context canceled", "failed to sync",
+		"code = unavailable", "connection refused", "connection reset", "ttrpc: closed", "temporarily unavailable", "resource busy", "no relationship found")
 }
 
 func crashLoop(t *corev1.ContainerStateTerminated) *Trouble {

@@ -20,8 +20,10 @@ const (
 	emptyNodes
 	// underWay holds what carries on or cleans up.
 	underWay
-	// needsNoSlot holds what replaces a pod that does not serve, or has its slot.
+	// needsNoSlot holds what replaces a pod that was broken before, or has its slot.
 	needsNoSlot
+	// turnedUnready holds what replaces a pod that has stopped serving during the update.
+	turnedUnready
 	// needsBothSlots holds fallbacks: until its old pod's delete is accepted, such
 	// a node has two pods.
 	needsBothSlots
@@ -65,7 +67,7 @@ func (f *Fleet) NextWithin(now time.Time, room Room) (actions []Action, wake tim
 	if f.queues[emptyNodes].Len() == 0 {
 		f.serving.idle()
 	}
-	if f.queues[needsNoSlot].Len()+f.queues[needsSlot].Len() == 0 {
+	if f.queues[needsNoSlot].Len()+f.queues[turnedUnready].Len()+f.queues[needsSlot].Len() == 0 {
 		f.updating.idle()
 	}
 	if n := f.timers.head(); n != nil {
@@ -121,7 +123,7 @@ func (r *round) send(n *node) {
 	v := r.look(n, r.now)
 	s, q := v.decide(), n.assessment.queue
 	// A node that gets a pod anyway is the cheapest canary there is.
-	if (n.assessment.candidate || s.beginsMove) && r.shareIsShort() && r.mayBeCanary(n, n.assessment.facts) {
+	if (n.assessment.candidate || s.beginsMove && !v.wasBroken) && r.shareIsShort() && r.mayBeCanary(n, n.assessment.facts) {
 		if asCanary, _ := r.decideAsCanary(n, r.now); asCanary.queue == q {
 			s, v.want = asCanary, v.goal
 		}
@@ -137,18 +139,20 @@ func (r *round) send(n *node) {
 	if q != confirmedDeletes {
 		*r.room.in(q)--
 	}
-	r.actions = append(r.actions, r.recordAsSent(n, s, r.now))
+	r.actions = append(r.actions, r.recordAsSent(&v, s))
 }
 
 // recordAsSent makes a step count from now on, and returns it as an action.
-func (f *Fleet) recordAsSent(n *node, s step, now time.Time) Action {
+func (f *Fleet) recordAsSent(v *view, s step) Action {
+	n, now := v.node, v.now
 	a := Action{Verb: s.verb, Purpose: s.purpose, Node: n.name, Revision: s.revision, Urgent: s.queue.urgent()}
 	switch s.verb {
 	case Create:
 		if s.pod == nil {
-			s.pod = f.addPlaceholder(n, s, now)
+			s.pod = f.addPlaceholder(v, s)
 		}
-		s.pod.write, a.Mark = createSent, s.pod.Mark
+		s.pod.write = createSent
+		a.Mark, a.Trial, a.NodeWasBroken = s.pod.Mark, s.pod.Trial, s.pod.NodeWasBroken
 	case Survey:
 		a.Pod = daemonpod.FixedName(f.intent.Name, n.name)
 	case Confirm:
@@ -177,8 +181,8 @@ func (f *Fleet) recordAsSent(n *node, s step, now time.Time) Action {
 func (s step) creates() bool { return s.verb == Create || s.verb == Survey }
 
 // addPlaceholder records a pod that is about to be created, so that it counts at once.
-func (f *Fleet) addPlaceholder(n *node, s step, now time.Time) *pod {
-	in := f.intent
+func (f *Fleet) addPlaceholder(v *view, s step) *pod {
+	in, n := f.intent, v.node
 	name := daemonpod.FixedName(in.Name, n.name)
 	for !in.usesFixedName() {
 		if name = daemonpod.FreshName(in.Name, n.name, f.names.Uint64()); f.nodeOfPod[name] == nil {
@@ -195,8 +199,12 @@ func (f *Fleet) addPlaceholder(n *node, s step, now time.Time) *pod {
 		Hash:       string(s.revision.Hash),
 		Generation: strconv.FormatInt(s.revision.Generation, 10),
 		Mark:       formatMark(s.turn, in.Generation),
-		Created:    now.Unix(),
+		Created:    v.now.Unix(),
+		Trial:      in.goalIsRationed && s.revision == in.History.Target && s.revision != in.stable,
 	}}
+	if v.wasBroken {
+		p.NodeWasBroken, p.brokenBefore = in.Generation, s.revision != in.History.Target
+	}
 	f.remember(n, p, name)
 	return p
 }

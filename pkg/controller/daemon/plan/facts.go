@@ -2,7 +2,6 @@ package plan
 
 import (
 	"math/bits"
-	"time"
 
 	"github.com/baton-k8s/baton/internal/eligibility"
 )
@@ -29,8 +28,8 @@ const (
 	lagsGoal
 	// hasOutdated is a live node, eligible for the goal, with a pod of another revision.
 	hasOutdated
-	// servesUnstable is a live, eligible node that serves, but not with the stable revision.
-	servesUnstable
+	// servesNotBlue is a live, eligible node that serves, but not with a blue pod.
+	servesNotBlue
 	// fitsTarget is a node that is eligible for the target, and fitsTargetLive one that is up too.
 	fitsTarget
 	fitsTargetLive
@@ -40,6 +39,21 @@ const (
 	runsTarget
 	// targetTroubled is a node whose pod of the target has restarted or is doomed.
 	targetTroubled
+	// hasPinnedPod is a node with a pod that the active Service is pinned to, and
+	// needsRelabel one with a pod that a pin would miss.
+	hasPinnedPod
+	needsRelabel
+	// isDraining is a live node with an old pod that is stopping, within its grace period.
+	isDraining
+	// wasBroken is a live, eligible node whose daemon did not work before the release,
+	// and isStillBroken one that has no Ready pod now either.
+	wasBroken
+	isStillBroken
+	// failedAsBefore is one on which the target has fared no better.
+	failedAsBefore
+	// isSuspect is a node that may owe it to the target that it is not done.
+	isSuspect
+	isSuspectAndWasBroken
 
 	factCount = iota
 )
@@ -105,42 +119,4 @@ func (v *view) statusFacts() facts {
 		return out
 	}
 	return out | isScheduled | isReady.when(p.Ready) | isAvailable.when(v.available(p)) | isUpdated.when(p.revision == v.History.Target)
-}
-
-func (v *view) progressFacts() facts {
-	n, target := v.node, v.History.Target
-	if n.info == nil {
-		// A deleted Node may register again, and still have its pod.
-		return tookTarget.when(v.any(func(p *pod) bool { return p.revision == target }))
-	}
-	fitsGoal := v.eligible == eligibility.Run
-	if v.goalIsRationed {
-		fitsGoal = v.fit(n, v.goal) == eligibility.Run
-	}
-	fits := fitsGoal
-	if v.goal != target {
-		fits = v.fit(n, target) == eligibility.Run
-	}
-	out := fitsTarget.when(fits) | fitsTargetLive.when(fits && n.up()) | tookTarget.when(n.movingToGoal && v.goal == target) |
-		isUnproven.when(n.up() && v.atRisk())
-	var runsGoal, serves, servesStable bool
-	pods := 0
-	for _, p := range n.pods {
-		if p.relabelled {
-			continue
-		}
-		pods++
-		if p.live() && p.Ready {
-			serves, servesStable = true, servesStable || p.revision != nil && p.revision == v.History.Stable
-		}
-		good := p.live() && v.proven(p)
-		runsGoal = runsGoal || good && p.revision == v.goal
-		out |= hasOutdated.when(p.revision != v.goal && fitsGoal && n.up() && (!p.Terminating || !p.Dead && !v.reached(time.Unix(p.Due, 0))))
-		if p.revision == target {
-			troubled := !p.Terminating && (p.Restarts > 0 || p.Trouble.dooms())
-			out |= tookTarget | runsTarget.when(good && n.up()) | targetTroubled.when(troubled)
-		}
-	}
-	return out | lagsGoal.when(fitsGoal && n.up() && !runsGoal) | isCrowded.when(pods > 1) |
-		servesUnstable.when(fits && n.up() && serves && !servesStable)
 }

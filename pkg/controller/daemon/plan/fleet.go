@@ -3,9 +3,6 @@ package plan
 import (
 	"math/rand/v2"
 	"time"
-
-	"github.com/baton-k8s/baton/internal/release"
-	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
 // Fleet is the state of one DaemonSet: a record for each node, and running
@@ -31,8 +28,10 @@ type Fleet struct {
 	// Empty nodes have a slow start of their own, so that no update delays them.
 	serving, updating slowStart
 
-	clock progressClock
-	names *rand.Rand
+	// applied is when the template became the DaemonSet's.
+	applied time.Time
+	clock   progressClock
+	names   *rand.Rand
 }
 
 // NewFleet returns an empty Fleet. Fresh pod names derive from seed. Give it all
@@ -49,37 +48,6 @@ func NewFleet(seed uint64) *Fleet {
 		f.queues[q], f.candidates[q] = newQueue(), newQueue()
 	}
 	return f
-}
-
-// Configure applies a Spec to every node.
-func (f *Fleet) Configure(spec Spec, now time.Time) {
-	hasOtherPods := false
-	for _, n := range f.nodes {
-		for _, p := range n.pods {
-			p.revision = spec.History.Of(p.Hash, p.Generation)
-			hasOtherPods = hasOtherPods || p.revision != spec.History.Target && !p.relabelled
-		}
-	}
-	before, after := f.intent, newIntent(spec, hasOtherPods)
-	f.intent = after
-	newUpdate := before != nil && (before.Generation != after.Generation || before.goal.Hash != after.goal.Hash)
-	if newUpdate {
-		f.clock = progressClock{began: now}
-	}
-	rulesChanged := newUpdate || before != nil && (before.Policy != after.Policy || before.stage != after.stage)
-	midUpdate := !spec.Policy.Surges() && (hasOtherPods || after.stage == release.Aborted)
-	for _, n := range f.nodes {
-		if newUpdate {
-			n.startOver()
-		}
-		if rulesChanged {
-			n.distrustAnswers()
-		}
-		if before == nil && midUpdate && after.mayBeMidTurn(n, f.clock.began.Unix()) {
-			n.turn, n.turnFor = wellknown.TurnDeleteFirst, after.wanted(n).Hash
-		}
-		f.touch(n)
-	}
 }
 
 func (f *Fleet) record(name string) *node {

@@ -21,5 +21,5 @@ func (v *view) skipped() bool { return v.Policy.SkipDownNodes && !v.node.up() &&
 
 func (v *view) brokenByEarlierRelease() bool {
 	p := v.oldPod
-	return p.Mark != "" && p.revision != v.History.Stable && !p.Ready && v.eligible == eligibility.Run
+	return p.Mark != "" && p.revision != v.stable && !p.Ready && v.eligible == eligibility.Run
 }

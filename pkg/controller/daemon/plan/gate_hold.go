@@ -25,7 +25,7 @@ func (in *intent) findHold() Reason {
 		return reasonTakingOver
 	case in.stage == release.Waiting:
 		return reasonHeld
-	case in.stage == release.Aborted && in.History.Stable == nil:
+	case in.stage == release.Aborted && in.stable == nil:
 		return reasonAborted
 	case in.Policy.OnDelete:
 		return reasonOnDelete

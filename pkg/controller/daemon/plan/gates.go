@@ -10,15 +10,17 @@ var gates = []struct {
 	check  gate
 }{
 	{everyStep, requestBackoff},
-	{startsUpdate | continuesUpdate, invalidSettings},
+	{startsUpdate | continuesUpdate | restoresBlue, invalidSettings},
 	{startsUpdate, updatesHeld},
 	{startsUpdate, canaryOnly},
 	{startsUpdate, skipDownNode},
 	{startsUpdate, taintedNode},
+	{startsUpdate, nodeOutage},
 	{startsUpdate, oldPodMayServe},
+	{startsUpdate | continuesUpdate, servicePinned},
 	{startsUpdate, podConflict},
-	{startsUpdate, placementBackoff},
-	{startsUpdate | servesNode | replacesFailedPod, failureBackoff},
+	{startsUpdate | restoresBlue, placementBackoff},
+	{startsUpdate | restoresBlue | servesNode | replacesFailedPod, failureBackoff},
 	{servesNode | replacesFailedPod, earlierPodPresent},
 }
 

@@ -17,6 +17,11 @@ type intent struct {
 	Spec
 	// stage is what the DaemonRollout allows. Without one it is Full.
 	stage release.Phase
+	// stable is the revision that the fleet served when the release began, or nil.
+	// It is ahead of History.Stable until its mark has been stored.
+	stable *revision.Revision
+	// blue is the hash label of the pods that served then.
+	blue release.Hash
 	// goal is where updates lead: the target, or the stable revision after an abort.
 	goal *revision.Revision
 	// baseline is what a node gets that may not take the goal yet.
@@ -31,11 +36,12 @@ type intent struct {
 	conflicts map[[2]*revision.Revision]*Trouble
 }
 
-func newIntent(spec Spec, hasOtherPods bool) *intent {
-	target, stable := spec.History.Target, spec.History.Stable
+func newIntent(spec Spec, stable *revision.Revision, hasOtherPods bool) *intent {
+	target := spec.History.Target
 	in := &intent{
 		Spec:         spec,
 		stage:        release.Full,
+		stable:       stable,
 		goal:         target,
 		baseline:     target,
 		firstInstall: stable == nil && !hasOtherPods,
@@ -45,8 +51,11 @@ func newIntent(spec Spec, hasOtherPods bool) *intent {
 	if stable != nil {
 		in.baseline = stable
 	}
-	// Neither a first install nor a return to the stable template is staged.
-	if p := spec.Permit; p != nil && !in.firstInstall && (stable != target || p.Pinned && p.Phase == release.Waiting) {
+	switch p := spec.Permit; {
+	case p == nil:
+	case in.firstInstall && p.Phase != release.Aborted, stable == target && (!p.Pinned || p.Phase != release.Waiting):
+		// Neither a first install nor a return to the stable template is staged.
+	default:
 		in.stage = p.Phase
 	}
 	if in.stage == release.Preview && in.cannotPreview() != "" {
@@ -59,6 +68,9 @@ func newIntent(spec Spec, hasOtherPods bool) *intent {
 	in.goalIsRationed = in.hold != "" && in.hold != reasonOnDelete || in.stage == release.Canary || in.stage == release.Preview
 	return in
 }
+
+// isUnstaged is true when no DaemonRollout has a say in the target any more.
+func (in *intent) isUnstaged() bool { return in.stage == release.Full || in.stage == release.Switched }
 
 // usesFixedName is true when pods get the fixed name. Settings that cannot be
 // read may have meant AtMostOne, and the fixed name is safe under every policy.

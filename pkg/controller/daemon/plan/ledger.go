@@ -14,13 +14,16 @@ const (
 	surgeBudget budgets = 1 << iota
 	// unavailableBudget is maxUnavailable or, beside a surge, baton.dev/max-unavailable.
 	unavailableBudget
+	// takenBudget is maxUnavailable over those nodes only that the update has taken a
+	// pod from. Pods that turn unready compete for it, and so do not block each other.
+	takenBudget
 )
 
 // Slots is the use of one budget.
 type Slots struct{ Used, Limit int }
 
 // ledger is the use of all budgets: the sum of what slotsHeld says of each node.
-type ledger struct{ surge, unavailable Slots }
+type ledger struct{ surge, unavailable, taken Slots }
 
 // add enters the slots of one node, or takes them out with a sign of -1.
 func (l *ledger) add(held budgets, sign int) {
@@ -30,6 +33,9 @@ func (l *ledger) add(held budgets, sign int) {
 	if held&unavailableBudget != 0 {
 		l.unavailable.Used += sign
 	}
+	if held&takenBudget != 0 {
+		l.taken.Used += sign
+	}
 }
 
 // resize sets the limits. A node that is not desired may still have a pod to
@@ -37,11 +43,13 @@ func (l *ledger) add(held budgets, sign int) {
 func (l *ledger) resize(policy apis.Policy, desired int) {
 	nodes := max(desired, 1)
 	l.surge.Limit, l.unavailable.Limit = policy.Surge.Of(nodes), policy.Unavailable.Of(nodes)
+	l.taken.Limit = l.unavailable.Limit
 }
 
 func (l *ledger) hasRoom(needed budgets) bool {
 	return (needed&surgeBudget == 0 || l.surge.Used < l.surge.Limit) &&
-		(needed&unavailableBudget == 0 || l.unavailable.Used < l.unavailable.Limit)
+		(needed&unavailableBudget == 0 || l.unavailable.Used < l.unavailable.Limit) &&
+		(needed&takenBudget == 0 || l.taken.Used < l.taken.Limit)
 }
 
 func (l *ledger) overdrawn() bool {
@@ -53,10 +61,12 @@ func (in *intent) slotsNeeded(q queueName) budgets {
 	switch {
 	case q == needsBothSlots:
 		return surgeBudget | unavailableBudget
-	case q != needsSlot:
+	case q != needsSlot && q != turnedUnready:
 		return 0
 	case in.Policy.Surges():
 		return surgeBudget
+	case q == turnedUnready:
+		return takenBudget
 	}
 	return unavailableBudget
 }
@@ -67,7 +77,10 @@ func (v *view) slotsHeld() budgets {
 		return 0
 	}
 	if !v.Policy.Surges() {
-		if v.atRisk() || v.unavailable() {
+		switch {
+		case v.atRisk():
+			return unavailableBudget | takenBudget
+		case v.unavailable():
 			return unavailableBudget
 		}
 		return 0
@@ -104,7 +117,7 @@ func (v *view) hasSurgePod() bool {
 	for _, p := range v.node.pods {
 		if !p.relabelled && p.occupies() {
 			count++
-			serving = serving || p.Ready || p.leaving() && parseMark(p.Mark, v.Generation) != ""
+			serving = serving || p.Ready || p.leaving() && v.turnOf(p) != ""
 		}
 	}
 	return count > 1 && serving

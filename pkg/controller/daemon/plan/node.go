@@ -36,6 +36,13 @@ type pod struct {
 	relabelled bool
 	// stale is true on a placeholder that the Spec it was created for no longer backs.
 	stale bool
+	// wasReady is true once this process has seen the pod Ready.
+	wasReady bool
+	// brokenBefore is true for a pod that has not served since the template was
+	// applied, and wasCrashing if it was in a crash loop then.
+	brokenBefore, wasCrashing bool
+	// createdAs is the hash that this process gave a pod, if the pod has lost it.
+	createdAs release.Hash
 }
 
 // unseen is true for a placeholder.
@@ -52,6 +59,12 @@ func (p *pod) occupies() bool { return !p.Dead && !p.Terminating && p.write != d
 
 func (p *pod) live() bool { return !p.Dead && !p.leaving() }
 
+// takenSince reports whether the pod was removed at t or later, and had served until
+// then or at least during the update.
+func (p *pod) takenSince(t int64) bool {
+	return p.ServedUntil != 0 && p.ServedUntil >= t || p.Terminating && !p.Dead && p.Bound && !p.brokenBefore && p.DeletedAt >= t
+}
+
 // node is the record of one node. All that it remembers beyond the watched
 // objects either spaces out retries or bridges two requests.
 type node struct {
@@ -67,9 +80,14 @@ type node struct {
 	// movingToGoal is true from the start of the node's update until its new pod
 	// is created, so that a pause or a canary's share does not cut it in half.
 	movingToGoal bool
-	// countedAsProgress is true once the node has had an available pod of the goal.
-	countedAsProgress bool
-	dirty             bool
+	// wasBroken carries view.wasBroken from one pod to the next.
+	wasBroken bool
+	milestone milestone
+	dirty     bool
+	// justReturned is true until the next assessment has set returnedAt.
+	justReturned bool
+	// returnedAt is when this process saw the node turn Ready again, in Unix milliseconds.
+	returnedAt int64
 	// work is nil for a node at rest.
 	work *work
 
@@ -157,6 +175,9 @@ func (n *node) busy() bool { return n.readWork().sent.verb != noVerb }
 
 func (n *node) up() bool { return n.info != nil && n.info.Ready }
 
+// returned is when the node came back from an outage, or long ago.
+func (n *node) returned() time.Time { return time.UnixMilli(n.returnedAt) }
+
 func (n *node) pod(name string) *pod {
 	for _, p := range n.pods {
 		if p.Name == name {
@@ -173,7 +194,7 @@ func (n *node) drop(p *pod) {
 // startOver forgets what belonged to an earlier update, so that a fix does not
 // sit out the backoff of what it fixes.
 func (n *node) startOver() {
-	n.turn, n.movingToGoal, n.countedAsProgress = "", false, false
+	n.turn, n.movingToGoal, n.milestone = "", false, 0
 	if n.work != nil {
 		n.work = &work{sent: n.work.sent}
 	}

@@ -77,6 +77,9 @@ func (f *Fleet) learn(n *node, s step, a Action, o Outcome, rulesChanged bool, n
 			work.answer = answer{successorServes, a.Mark, now}
 		}
 		return holds
+	case Relabel:
+		// The pause lets the watch show the label, or that admission has undone it.
+		return false
 	case Survey:
 		if succeeded && o.Pod == nil && !rulesChanged {
 			work.answer.finding = nodeIsEmpty

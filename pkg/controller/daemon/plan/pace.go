@@ -12,8 +12,10 @@ const (
 	handOverDelay = 2 * time.Second
 	// restartProbation is how long a new pod that has restarted must stay Ready.
 	restartProbation = time.Minute
-	// unreadyPatience is how long AtLeastOne waits for an unready pod that is in the way.
+	// unreadyPatience is how long a surge waits for an unready pod that is in the way.
 	unreadyPatience = time.Minute
+	// returnGrace is how long a node that is Ready again gets for its pods to be so too.
+	returnGrace = 15 * time.Second
 	// confirmationLife is how long a Confirm counts as fresh.
 	confirmationLife = time.Second
 	// watchPatience is how long the watch gets to show a created pod. One that was

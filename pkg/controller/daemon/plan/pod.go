@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/baton-k8s/baton/internal/daemonpod"
 	"github.com/baton-k8s/baton/staging/wellknown"
@@ -25,11 +27,17 @@ type Pod struct {
 	// Hash, Generation and Mark are the values of its two revision labels and of
 	// wellknown.AnnotationTurn.
 	Hash, Generation, Mark string
+	// NodeWasBroken is the value of wellknown.AnnotationNodeWasBroken, or 0.
+	NodeWasBroken int64
 	// Trouble is why the pod does not run, if that is known.
 	Trouble *Trouble
 
 	// Created and ReadySince are in Unix seconds, as the API keeps them.
 	Created, ReadySince int64
+	// UnreadySince is when a pod that is not Ready was first reported so, or 0.
+	UnreadySince int64
+	// DeletedAt is when the pod's deletion was asked for.
+	DeletedAt int64
 	// ServedUntil is when the deletion of a then Ready pod was asked for, and Due
 	// when a terminating pod's grace period ends.
 	ServedUntil, Due int64
@@ -43,6 +51,8 @@ type Pod struct {
 	Nominated bool
 	// Orphan is true when the pod has no controller.
 	Orphan bool
+	// Trial is true for a pod with wellknown.AnnotationTrial.
+	Trial bool
 }
 
 // PodFrom condenses a pod. The result shares no large value with it.
@@ -63,12 +73,18 @@ func PodFrom(pod *corev1.Pod) *Pod {
 		Finished:        pod.Status.Phase == corev1.PodSucceeded,
 		Nominated:       pod.Status.NominatedNodeName != "",
 		Orphan:          metav1.GetControllerOfNoCopy(pod) == nil,
+		Trial:           pod.Annotations[wellknown.AnnotationTrial] != "",
+	}
+	if mark := pod.Annotations[wellknown.AnnotationNodeWasBroken]; mark != "" {
+		// What is no number is 0, and so no mark.
+		p.NodeWasBroken, _ = strconv.ParseInt(mark, 10, 64)
 	}
 	for status := range containerStatuses(pod) {
 		p.Restarts = max(p.Restarts, status.RestartCount)
 	}
 	if p.Terminating {
 		p.Due = pod.DeletionTimestamp.Unix()
+		p.DeletedAt = p.Due - ptr.Deref(pod.DeletionGracePeriodSeconds, 0)
 	}
 	ready := condition(pod, corev1.PodReady)
 	if ready == nil {
@@ -76,9 +92,11 @@ func PodFrom(pod *corev1.Pod) *Pod {
 	}
 	if ready.Status == corev1.ConditionTrue && !p.Dead {
 		p.Ready, p.ReadySince = true, ready.LastTransitionTime.Unix()
+	} else if !ready.LastTransitionTime.IsZero() {
+		p.UnreadySince = ready.LastTransitionTime.Unix()
 	}
 	if p.Terminating && pod.DeletionGracePeriodSeconds != nil {
-		asked := p.Due - *pod.DeletionGracePeriodSeconds
+		asked := p.DeletedAt
 		// Within one second the order is unknown. Taking the pod to have served can
 		// only cost a slot; the other guess can cost a node. A pod that had ended
 		// before it was deleted has no grace period.
@@ -89,8 +107,8 @@ func PodFrom(pod *corev1.Pod) *Pod {
 	return p
 }
 
-// servedSince reports whether the pod was removed, while it served, at t or later.
-func (p *Pod) servedSince(t int64) bool { return p.ServedUntil != 0 && p.ServedUntil >= t }
+// unreadyFrom is since when a pod that is not Ready has been so.
+func (p *Pod) unreadyFrom() int64 { return cmp.Or(p.UnreadySince, p.Created) }
 
 // availableAt is when a Ready pod has been so for d. The time comes from the
 // node's clock, which may be ahead, so with no wait it plays no part.
@@ -101,7 +119,7 @@ func (p *Pod) availableAt(d time.Duration) time.Time {
 	return time.Unix(p.ReadySince, 0).Add(d)
 }
 
-// formatMark and parseMark define the value of wellknown.AnnotationTurn. The
+// formatMark and turnOf define the value of wellknown.AnnotationTurn. The
 // generation keeps the marks of an earlier update, which a rollback or an abort
 // meets again, from holding a budget.
 func formatMark(turn wellknown.Turn, generation int64) string {
@@ -111,15 +129,24 @@ func formatMark(turn wellknown.Turn, generation int64) string {
 	return string(turn) + "/" + strconv.FormatInt(generation, 10)
 }
 
-func parseMark(mark string, generation int64) wellknown.Turn {
-	turn, of, _ := strings.Cut(mark, "/")
-	if n, err := strconv.ParseInt(of, 10, 64); err != nil || n != generation {
+func (s *Spec) turnOf(p *pod) wellknown.Turn {
+	turn, of, marked := strings.Cut(p.Mark, "/")
+	if !marked {
+		return ""
+	}
+	if generation, err := strconv.ParseInt(of, 10, 64); err != nil || !s.isThisUpdate(generation) {
 		return ""
 	}
 	if wellknown.Turn(turn) == wellknown.TurnDeleteFirst {
 		return wellknown.TurnDeleteFirst
 	}
 	return wellknown.TurnSurge
+}
+
+// isThisUpdate also knows the generation that the template had in a DaemonSet that
+// has since been created again.
+func (s *Spec) isThisUpdate(generation int64) bool {
+	return generation != 0 && (generation == s.Generation || generation == s.History.Target.Applied.Generation)
 }
 
 func intern(s string) string { return unique.Make(s).Value() }

@@ -1,25 +1,49 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
-// process is one running controller: a Fleet, how far it has read each watch,
-// and its requests in flight.
+// process is one running daemon controller: a Fleet, how far it has read each
+// watch, and its requests in flight.
 type process struct {
 	fleet                    *Fleet
 	podAt, nodeAt, settingAt int
-	// pods and nodes are what its watches have shown.
-	pods     podSet
-	nodes    map[string]simNode
+	// pods, nodes, history and permit are what its watches have shown.
+	pods    podSet
+	nodes   map[string]simNode
+	history *revision.History
+	permit  *release.Permit
+	// recorded is the last history that had the template, and daemonSet what history is of.
+	recorded  *revision.History
+	daemonSet *appsv1.DaemonSet
+	// permitAt is the version of the DaemonRollout that permit comes from.
+	permitAt int
+	// spec is what the Fleet was last configured with. It has no History before that.
+	spec Spec
+	past Past
+	// standsDown is true while it must leave the DaemonSet to the stock controller.
+	standsDown bool
+
 	requests []*request
 	wake     time.Time
 	books    *books
 }
+
+func (p *process) acts() bool { return !p.standsDown && p.spec.History != nil }
+
+// fallsBack is true while the template has no revision.
+func (p *process) fallsBack() bool { return p.history != p.recorded }
 
 type request struct {
 	Action
@@ -40,28 +64,43 @@ const (
 	turnedAway
 	requestLost
 	replyLost
+	refused
 	fateCount
 )
 
-// sim is a world with controllers, watched by the checks in promises_test.go.
+// failer is what *testing.T and *rapid.T share. Fatalf does not return.
+type failer interface {
+	Fatalf(format string, args ...any)
+}
+
+// sim is a world with controllers. A broken promise fails its test on the spot.
 type sim struct {
 	*world
+	t         failer
 	processes []*process
 	seeds     uint64
+	// queueLength is how many requests of a priority may wait for the rate limit.
+	queueLength int
 	// sent is every action so far.
 	sent []Action
 	// sabotage breaks the engine on purpose, between its decisions.
 	sabotage sabotage
+	staging
 	referee
 }
 
 type sabotage struct {
 	beforeNext func(*Fleet)
 	onAction   func(*Action, uint64)
+	onSpec     func(*Spec)
+	onRoom     func(*Room)
+	onProgress func(*release.Progress)
+	// losesAbortMark drops the rollout controller's writes to revisions.
+	losesAbortMark bool
 }
 
-func newSim(first settings, nodes ...simNode) *sim {
-	s := &sim{world: newWorld(first), referee: newReferee()}
+func newSim(t failer, first settings, nodes ...simNode) *sim {
+	s := &sim{world: newWorld(first), t: t, referee: newReferee(), queueLength: math.MaxInt}
 	for _, n := range nodes {
 		s.putNode(n)
 	}
@@ -71,16 +110,15 @@ func newSim(first settings, nodes ...simNode) *sim {
 
 func (s *sim) boot(b *books, past Past) *process {
 	s.seeds++
-	p := &process{fleet: NewFleet(s.seeds), books: b, nodes: map[string]simNode{}, nodeAt: len(s.nodeLog), settingAt: len(s.settingsLog) - 1}
+	p := &process{fleet: NewFleet(s.seeds), books: b, past: past, nodes: map[string]simNode{}, nodeAt: len(s.nodeLog), settingAt: len(s.settingsLog) - 1}
 	for _, name := range s.nodeNames() {
 		p.nodes[name] = s.nodes[name]
 		p.fleet.SetNode(s.nodes[name].info())
 	}
 	maps.DeleteFunc(b.taken, func(name string, _ *taking) bool { return p.nodes[name].name == "" || p.nodes[name].tainted })
 	s.relist(p)
-	p.fleet.Resume(past)
-	p.fleet.Configure(s.settings().spec(), s.now)
-	s.sawSettings(p)
+	s.readPermit(p)
+	s.readSettings(p)
 	return p
 }
 
@@ -89,15 +127,13 @@ func (s *sim) restart(i int, f fate) {
 	p := s.processes[i]
 	s.abandon(p, f)
 	var past Past
-	if old := s.seen(p); old.generation == s.settings().generation && old.incarnation == s.settings().incarnation {
+	if old := s.seen(p); p.acts() && old.generation == s.settings().generation && old.uid == s.settings().uid {
 		summary := p.fleet.Summary(s.now)
-		past = Past{Complete: summary.Reason == wellknown.ReasonComplete, Moving: summary.Moving}
+		past = Past{Complete: summary.Reason == wellknown.ReasonComplete, Moving: summary.Moving, Stalled: summary.Reason == wellknown.ReasonProgressDeadlineExceeded}
 	}
-	// A documented limit: nothing says when a node without any pod went down.
-	for name, n := range s.nodes {
-		if n.down && s.pods.count(name, anyPod) == 0 {
-			delete(p.books.taken, name)
-		}
+	s.restarting(p)
+	if i == 0 {
+		s.report, s.decidedFor = nil, syncInputs{}
 	}
 	s.processes[i] = s.boot(p.books, past)
 }
@@ -118,6 +154,7 @@ func (s *sim) relist(p *process) {
 		if pod.incarnation == s.seen(p).incarnation {
 			p.pods[pod.Name] = pod
 			ours = append(ours, &pod.Pod)
+			p.books.sawPod(pod)
 		}
 	}
 	p.fleet.Relist(ours, s.now)
@@ -127,18 +164,22 @@ const everything = 1 << 30
 
 func (s *sim) showPods(p *process, most int) {
 	for ; most > 0 && p.podAt < len(s.podLog); most, p.podAt = most-1, p.podAt+1 {
-		c := s.podLog[p.podAt]
-		switch pod := c.object; {
+		c := &s.podLog[p.podAt]
+		switch pod := &c.object; {
 		case pod.incarnation != s.seen(p).incarnation:
 			if c.deleted {
 				p.fleet.Vacated(pod.Node)
 			}
+		case c.deleted && !pod.Terminating && !pod.Orphan:
+			delete(p.pods, pod.Name)
+			p.fleet.Stray(pod.Name, pod.UID)
 		case c.deleted:
 			delete(p.pods, pod.Name)
 			p.fleet.DeletePod(pod.Name, pod.UID)
 		default:
-			p.pods[pod.Name] = pod
+			p.pods[pod.Name] = *pod
 			p.fleet.SetPod(&pod.Pod, s.now)
+			p.books.sawPod(*pod)
 		}
 	}
 }
@@ -158,40 +199,133 @@ func (s *sim) showNodes(p *process, most int) {
 }
 
 func (s *sim) showSettings(i int) {
-	p := s.processes[i]
-	switch {
+	switch p := s.processes[i]; {
 	case p.settingAt == len(s.settingsLog)-1:
-	case s.seen(p).incarnation != s.settings().incarnation:
+	case s.seen(p).uid != s.settings().uid:
 		s.restart(i, replyLost)
 	default:
-		p.settingAt = len(s.settingsLog) - 1
-		p.fleet.Configure(s.settings().spec(), s.now)
-		s.sawSettings(p)
+		s.readSettings(p)
 	}
 }
 
-// think lets a process decide.
+// readSettings does the work of the history job, and passes its result on.
+func (s *sim) readSettings(p *process) {
+	before := s.seen(p)
+	p.settingAt = len(s.settingsLog) - 1
+	if p.standsDown, _, _ = s.authorityOf(p); p.standsDown {
+		return
+	}
+	if p.fleet.IsHeldBack() && !s.revisionWritesFail {
+		for _, object := range p.recorded.Lost(s.settings().revisions) {
+			s.edit(func(s *settings) { s.putRevision(object) })
+		}
+	}
+	if !s.settings().isRecorded() && !s.revisionWritesFail {
+		s.edit(func(settings *settings) { settings.record("", s.now) })
+	}
+	p.settingAt = len(s.settingsLog) - 1
+	switch now := s.seen(p); {
+	case !now.isRecorded():
+		fallback, err := revision.FallbackFor(now.daemonSet(), now.template(), now.revisions, p.fleet.HashesInUse())
+		if err != nil {
+			s.violate("empty nodes: there is no history to serve them from: %v", err)
+		}
+		p.history, p.daemonSet = fallback.History, cmp.Or(fallback.Earlier, now.daemonSet())
+	case p.history != p.recorded || p.history == nil || before.generation != now.generation || !slices.Equal(before.revisions, now.revisions) || before.unparked:
+		p.history, p.daemonSet = now.history(), now.daemonSet()
+		p.recorded = p.history
+	}
+	if p.permit == nil && before.generation != s.seen(p).generation {
+		// Only a fresh read may say that a release is not staged.
+		s.readPermit(p)
+	}
+	s.configure(p)
+}
+
+func (s *sim) configure(p *process) {
+	if p.standsDown || p.history == nil {
+		return
+	}
+	seen := s.seen(p)
+	spec := SpecFor(p.daemonSet, seen.policy, p.history, p.permit)
+	spec.Policy.Paused = spec.Policy.Paused || p.fallsBack()
+	if seen.permit != nil {
+		spec.Permit = seen.permit
+	}
+	_, spec.TakingOver, _ = s.authorityOf(p)
+	if s.sabotage.onSpec != nil {
+		s.sabotage.onSpec(&spec)
+	}
+	if p.spec.History == nil {
+		p.past.Began = spec.History.Target.Created
+		p.fleet.Resume(p.past)
+	}
+	p.spec = spec
+	p.fleet.Configure(spec, s.now)
+	s.sawSettings(p)
+}
+
+// think lets a process decide, and send what its queue has room for.
 func (s *sim) think(p *process) {
+	_, takingOver, until := s.authorityOf(p)
+	if takingOver != p.spec.TakingOver {
+		s.configure(p)
+	}
+	if p.wake = until; !p.acts() {
+		return
+	}
 	if s.sabotage.beforeNext != nil {
 		p.fleet.refresh(s.now)
 		s.sabotage.beforeNext(p.fleet)
 	}
-	var actions []Action
-	actions, p.wake = p.fleet.Next(s.now)
+	room := s.roomIn(p)
+	if s.sabotage.onRoom != nil {
+		s.sabotage.onRoom(&room)
+	}
+	actions, wake := p.fleet.NextWithin(s.now, room)
+	p.wake = earliest(p.wake, wake)
 	for _, a := range actions {
 		if s.sabotage.onAction != nil {
 			s.sabotage.onAction(&a, s.seeds+uint64(len(s.sent)))
 		}
-		node, known := p.nodes[a.Node]
-		r := &request{Action: a, under: p.settingAt, onEligibleNode: known && !node.tainted}
+		r := &request{Action: a, under: p.settingAt, onEligibleNode: p.takesAsEligible(a)}
 		r.relieved = p.pods.count(a.Node, func(q simPod) bool { return q.serving() && q.Name != a.Pod }) > 0
+		s.sent = append(s.sent, a)
 		s.checkSent(p, r)
 		p.requests = append(p.requests, r)
-		s.sent = append(s.sent, a)
 	}
-	seen, latest := s.seen(p), s.settings()
-	if p.fleet.TargetIsSound() && latest.stable != seen.target && latest.incarnation == seen.incarnation {
-		s.edit(func(s *settings) { s.stable = seen.target })
+}
+
+func (s *sim) roomIn(p *process) Room {
+	room := Room{s.queueLength, s.queueLength}
+	for _, r := range p.requests {
+		switch {
+		case r.outcome != nil || r.Urgent && r.Verb == Delete:
+		case r.Urgent:
+			room.Urgent--
+		default:
+			room.Patient--
+		}
+	}
+	return room
+}
+
+// storeMark writes the next mark that a Fleet asks for.
+func (s *sim) storeMark(p *process) {
+	if !p.acts() || p.fallsBack() || s.seen(p).uid != s.settings().uid {
+		return
+	}
+	p.fleet.Summary(s.now)
+	mark, ok := p.fleet.NextMark()
+	if !ok {
+		return
+	}
+	a, err := p.history.Annotation(mark)
+	if err != nil {
+		s.violate("a mark cannot be encoded: %v", err)
+	}
+	if a.Object != nil && s.settings().revisionNamed(a.Object.Name) == a.Object {
+		s.annotate(a)
 	}
 }
 
@@ -212,6 +346,8 @@ func (s *sim) execute(p *process, r *request, f fate) {
 		}
 	case turnedAway:
 		outcome = Outcome{Result: Rejected, Message: "too many requests"}
+	case refused:
+		outcome = Outcome{Result: Rejected, Message: "exceeded quota", Lasting: true}
 	default:
 	}
 	r.outcome = &outcome
@@ -235,22 +371,27 @@ func (s *sim) run(p simPod) {
 // exchange lets every controller catch up, decide and be answered, without faults.
 func (s *sim) exchange() {
 	for i := range s.processes {
+		s.showNodes(s.processes[i], everything)
+		s.showPods(s.processes[i], everything)
 		s.showSettings(i)
 		p := s.processes[i]
-		s.showNodes(p, everything)
-		s.showPods(p, everything)
+		s.showPermit(p)
 		s.think(p)
-		for _, r := range slices.Clone(p.requests) {
-			s.reply(p, r)
+		s.storeMark(p)
+		for len(p.requests) > 0 {
+			s.reply(p, p.requests[0])
 		}
 	}
+	s.sendReport()
+	s.syncRollout(noWriteFails)
 }
 
 // round is an exchange and one step of every pod. It reports whether anything happened.
 func (s *sim) round() bool {
-	activity := func() int { return len(s.podLog) + len(s.settingsLog) + len(s.sent) }
+	activity := func() int { return len(s.podLog) + len(s.settingsLog) + len(s.sent) + s.rolloutVersion }
 	before, waiting := activity(), slices.ContainsFunc(s.processes, func(p *process) bool { return len(p.requests) > 0 })
 	s.exchange()
+	s.runStock()
 	for _, pod := range s.pods.sorted() {
 		s.run(pod)
 	}
@@ -260,18 +401,35 @@ func (s *sim) round() bool {
 
 // pass runs without faults for a time, skipping the stretches in which all wait.
 func (s *sim) pass(d time.Duration) {
-	for end := s.now.Add(d); s.now.Before(end) && s.violation == nil; {
+	for end, busy := s.now.Add(d), 0; s.now.Before(end); {
 		if s.round() {
+			if busy++; busy > 2000 {
+				s.violate("the controllers never come to rest")
+			}
 			s.now = s.now.Add(100 * time.Millisecond)
 			continue
 		}
-		next := end
+		s.checkAtRest()
+		next := earliest(end, s.rolloutWake)
 		for _, p := range s.processes {
 			next = earliest(next, p.wake)
 		}
 		if !next.After(s.now) {
 			s.violate("a controller asks to be woken in the past")
 		}
-		s.now = next
+		s.now = s.nextChange(next)
 	}
+}
+
+// nextChange is when the world next changes by itself, or limit if that is sooner.
+func (w *world) nextChange(limit time.Time) time.Time {
+	if w.probesFailUntil.After(w.now) {
+		limit = earliest(limit, w.probesFailUntil)
+	}
+	for _, p := range w.pods {
+		if p.Terminating && p.stopsAt().After(w.now) {
+			limit = earliest(limit, p.stopsAt())
+		}
+	}
+	return limit
 }

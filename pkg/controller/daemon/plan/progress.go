@@ -15,6 +15,8 @@ type Past struct {
 	Began time.Time
 	// Moving is since when the deadline's clock was running, or zero.
 	Moving time.Time
+	// Stalled is true when the deadline had passed.
+	Stalled bool
 }
 
 // progressClock tells a moving update from one that is over, held or stalled.
@@ -23,47 +25,78 @@ type progressClock struct {
 	began time.Time
 	// moving is since when the update has been neither over nor held.
 	moving time.Time
-	// last is when a node last got an available pod of the goal.
+	// last is when a node last got further.
 	last time.Time
+	// blameless is when there was last no node that the target kept from being done.
+	blameless time.Time
+	suspected bool
+	// failing is true when the update has stalled, and the target is to blame.
+	failing bool
 	// complete stays true until the next update: a node that breaks later is not
 	// the update's failure.
 	complete bool
 	// wasComplete is Past.Complete until the nodes have been checked against it.
 	wasComplete bool
-	reason      wellknown.ConditionReason
+	// wasStalled is Past.Stalled.
+	wasStalled bool
+	reason     wellknown.ConditionReason
 }
 
 // Resume takes up an earlier process's update. Call it before the first Configure.
 func (f *Fleet) Resume(past Past) {
-	f.clock = progressClock{began: past.Began, moving: past.Moving, wasComplete: past.Complete}
+	f.clock = progressClock{began: past.Began, moving: past.Moving, wasComplete: past.Complete, wasStalled: past.Stalled}
 }
 
-// noteProgress counts a node's first available pod of the goal as progress. Later ones
-// do not count, or a pod that keeps dying would keep an update alive.
-func (c *progressClock) noteProgress(n *node, v *view) {
-	if n.countedAsProgress || v.want != v.goal || !v.proven(v.newPod) {
+// milestone is how far a node has come in an update. Each counts as progress once,
+// or a pod that keeps dying would keep an update alive.
+type milestone uint8
+
+const (
+	oldPodStopped milestone = iota + 1
+	newPodCreated
+	newPodAvailable
+)
+
+func (c *progressClock) noteProgress(n *node, v *view, is facts) {
+	reached, at := n.milestone, v.now
+	switch {
+	case v.want != v.goal:
+	case v.proven(v.newPod):
+		reached, at = newPodAvailable, time.Unix(v.newPod.ReadySince, 0).Add(v.Policy.MinReady)
+	case v.turn != "" && v.newPod != nil:
+		reached, at = newPodCreated, time.Unix(v.newPod.Created, 0)
+	case n.assessment.facts.has(isDraining) && !is.has(isDraining):
+		reached = oldPodStopped
+	}
+	if reached <= n.milestone {
 		return
 	}
-	n.countedAsProgress = true
-	at := time.Unix(v.newPod.ReadySince, 0).Add(v.Policy.MinReady)
-	// A pod that was not yet there when this process began is dated by its own clock.
+	n.milestone = reached
+	// What happened before this process began is dated by the pod.
 	if c.reason != "" || at.After(v.now) {
 		at = v.now
 	}
-	if at.After(c.last) {
-		c.last = at
-	}
+	c.last = latest(c.last, at)
 }
 
-// advance works out the reason, and returns when the deadline will pass.
+// advance works out the reason, and returns when time alone will change it.
 func (c *progressClock) advance(f *Fleet, now time.Time) time.Time {
 	in, totals := f.intent, &f.totals
 	replaced := totals.of(hasOutdated) == 0 && in.stage != release.Aborted
 	runs := totals.of(lagsGoal) == 0 && totals.of(isUnproven) == 0 && (totals.of(runsTarget) > 0 || totals.of(fitsTarget) == 0)
-	if replaced && (c.wasComplete || runs && f.unstaged()) {
+	if replaced && (c.wasComplete || runs && in.isUnstaged()) {
 		c.complete = true
 	}
 	c.wasComplete = false
+	suspected := f.suspects() > 0
+	if suspected && !c.suspected && c.reason != "" {
+		c.blameless = now
+	}
+	if c.reason == "" && !suspected && !c.wasStalled {
+		// If no node is in trouble, the update has only been waiting for this process.
+		c.last = now
+	}
+	c.suspected, c.failing = suspected, false
 
 	c.reason = f.whyNotMoving()
 	if c.reason != "" {
@@ -73,52 +106,65 @@ func (c *progressClock) advance(f *Fleet, now time.Time) time.Time {
 	if c.moving.IsZero() {
 		c.moving = now
 	}
-	deadline := c.moving
-	if c.last.After(deadline) {
-		deadline = c.last
-	}
-	deadline = deadline.Add(in.Policy.ProgressDeadline)
-	if now.Before(deadline) {
-		c.reason = wellknown.ReasonUpdating
+	c.reason = wellknown.ReasonUpdating
+	since := latest(c.moving, c.last)
+	if deadline := since.Add(in.Policy.ProgressDeadline); now.Before(deadline) {
 		return deadline
 	}
-	c.reason = wellknown.ReasonProgressDeadlineExceeded
-	return time.Time{}
+	var wake time.Time
+	if suspected {
+		wake = latest(since, c.blameless).Add(in.Policy.ProgressDeadline)
+		if c.failing = !now.Before(wake); c.failing {
+			wake = time.Time{}
+		}
+	}
+	// Old pods may take all of their grace period.
+	if c.failing || totals.of(isDraining) == 0 {
+		c.reason = wellknown.ReasonProgressDeadlineExceeded
+	}
+	return wake
 }
 
-// unstaged is true when no DaemonRollout has a say in the target any more.
-func (f *Fleet) unstaged() bool {
-	return f.intent.stage == release.Full || f.intent.stage == release.Switched
+// excuses is true when nodes that were broken before say nothing about the target.
+// If there are no others, they are all the evidence there is.
+func (f *Fleet) excuses() bool { return f.totals.of(wasBroken) < f.totals.of(fitsTargetLive) }
+
+func (f *Fleet) suspects() int {
+	if f.excuses() {
+		return f.totals.of(isSuspect) - f.totals.of(isSuspectAndWasBroken)
+	}
+	return f.totals.of(isSuspect)
+}
+
+// excused counts the live nodes that no step of a release waits for.
+func (f *Fleet) excused() int {
+	if f.excuses() {
+		return f.totals.of(isStillBroken)
+	}
+	return 0
 }
 
 // whyNotMoving is why the update is not meant to be moving, if it is not.
 func (f *Fleet) whyNotMoving() wellknown.ConditionReason {
-	c, t := f.intent, &f.totals
+	in, t := f.intent, &f.totals
+	awaited := t.of(fitsTargetLive) - f.excused()
 	switch {
-	case c.Policy.Invalid:
+	case in.Policy.Invalid:
 		return wellknown.ReasonInvalidSettings
-	case c.stage == release.Aborted:
+	case in.stage == release.Aborted:
 		return wellknown.ReasonAborted
 	case f.clock.complete:
 		return wellknown.ReasonComplete
-	case c.Policy.Paused:
+	case in.Policy.Paused:
 		return wellknown.ReasonPaused
-	case c.Policy.OnDelete && t.of(hasOutdated) > 0:
+	case in.Policy.OnDelete && t.of(hasOutdated) > 0:
 		return wellknown.ReasonOnDelete
-	case c.TakingOver && t.of(hasOutdated) > 0:
+	case in.TakingOver && t.of(hasOutdated) > 0:
 		return wellknown.ReasonTakingOver
-	case c.stage == release.Waiting,
-		c.stage == release.Canary && t.of(runsTarget) >= min(f.share(), t.of(fitsTargetLive)),
-		c.stage == release.Preview && t.of(lagsGoal) == 0:
+	case in.stage == release.Waiting,
+		in.stage == release.Canary && t.of(runsTarget) >= min(f.share(), awaited),
+		in.stage == release.Preview && t.of(runsTarget) >= awaited:
 		return wellknown.ReasonHeld
 	}
 	return ""
-}
-
-// TargetIsSound reports whether the target may be marked stable: no live eligible
-// node has an older pod, no node is worse off for it, and it has been seen to run.
-func (f *Fleet) TargetIsSound() bool {
-	t := &f.totals
-	failed := f.intent.Policy.Invalid || f.clock.reason == wellknown.ReasonProgressDeadlineExceeded
-	return f.unstaged() && !failed && t.of(hasOutdated) == 0 && t.of(isUnproven) == 0 && t.of(runsTarget) > 0
 }

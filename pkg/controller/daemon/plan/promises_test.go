@@ -6,24 +6,33 @@ import (
 	"strings"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/pkg/apis"
+	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
-// The checks here are stated on the world and on what a controller was shown.
-// Only checkAlways looks inside a Fleet.
+// This file checks the budgets, the canary's share and the pod policies. The checks
+// are stated on the world and on what a controller was shown.
 
 type referee struct {
-	violation error
-	clock     int
+	clock int
 	// harmed is when a node's pod was last hurt by other than an AtLeastOne controller.
 	harmed map[string]int
 	// peers is true once two controllers have run on the current template.
 	peers bool
 	// lastPeer is what the last second controller had seen when it stopped.
 	lastPeer settings
+
+	// aborted is the template whose abort has to hold, as of templateEdits abortedAt.
+	aborted        image
+	abortedAt      int
+	abortSeen      *v1alpha1.Abort
+	abortWasMarked bool
+	// releaseIsGood is true in histories where nothing that happens may fail the release.
+	releaseIsGood bool
 }
 
 func newReferee() referee { return referee{harmed: map[string]int{}} }
@@ -31,6 +40,15 @@ func newReferee() referee { return referee{harmed: map[string]int{}} }
 // books is what the referee knows of one controller. It outlives restarts.
 type books struct {
 	settings settings
+	stage    release.Phase
+	stable   release.Hash
+	fellBack bool
+	// served holds the pods that it has seen Ready since it saw the template.
+	served map[types.UID]bool
+	// servedBefore is the image that the whole fleet served then, if there was one.
+	servedBefore image
+	// failedOn holds the nodes where it has seen a pod fail since they last returned.
+	failedOn, down map[string]bool
 	// taken holds the nodes whose serving pod it has set out to replace.
 	taken map[string]*taking
 	// confirmed is when its last Confirm for a node was served.
@@ -50,7 +68,7 @@ type taking struct {
 }
 
 func newBooks() *books {
-	return &books{taken: map[string]*taking{}, confirmed: map[string]int{}, surveyed: map[string]bool{}}
+	return &books{served: map[types.UID]bool{}, failedOn: map[string]bool{}, down: map[string]bool{}, taken: map[string]*taking{}, confirmed: map[string]int{}, surveyed: map[string]bool{}}
 }
 
 func (b *books) refund(r *request) {
@@ -60,9 +78,7 @@ func (b *books) refund(r *request) {
 }
 
 func (s *sim) violate(format string, args ...any) {
-	if s.violation == nil {
-		s.violation = fmt.Errorf("%s\n%s", fmt.Sprintf(format, args...), s.story())
-	}
+	s.t.Fatalf("%s\n%s", fmt.Sprintf(format, args...), s.story())
 }
 
 // harm notes that a node's pod has stopped serving through no controller's doing.
@@ -81,24 +97,128 @@ func (s *sim) meddle(node string, but *process) {
 	}
 }
 
-func (s *sim) sawNode(p *process, c change[simNode]) {
-	if c.deleted || c.object.tainted {
-		delete(p.books.taken, c.object.name)
+func (s *sim) removeByHand(p simPod) {
+	s.harm(p.Node)
+	s.meddle(p.Node, nil)
+	s.deletePod(p)
+}
+
+// createdByHand notes a pod that no policy of Baton's has had a say in.
+func (s *sim) createdByHand(node string) {
+	s.meddle(node, nil)
+	for _, p := range s.processes {
+		p.books.surveyed[node] = false
 	}
-	s.noteShare(p)
+}
+
+func (b *books) sawPod(p simPod) {
+	// A pod that crashes is Ready for a moment each time.
+	if p.Ready && p.Restarts == 0 {
+		b.served[p.UID] = true
+	}
+	if p.Dead {
+		b.failedOn[p.Node] = true
+	}
+}
+
+// isDear is true for a pod that serves, or has stopped serving during the update.
+func (b *books) isDear(p simPod) bool { return p.serving() || p.live() && b.served[p.UID] }
+
+// restarting lists what a restart may lose. docs/guarantees.md names each.
+func (s *sim) restarting(p *process) {
+	for name, n := range s.nodes {
+		// Nothing says when a node without any pod went down, or that it had a turn.
+		if s.pods.count(name, anyPod) == 0 && (n.down || p.spec.Policy.Surges()) {
+			delete(p.books.taken, name)
+		}
+		if n.sick && s.pods.count(name, anyPod) == 0 {
+			s.releaseIsGood = false
+		}
+		// A pod without its labels is an old one to the next process.
+		if s.pods.count(name, func(q simPod) bool { return q.Hash == "" }) > 0 {
+			delete(p.books.taken, name)
+		}
+	}
+	if h := s.settings().history(); h.Target == nil || !h.Target.Applied.Marked {
+		// The release began a moment ago, and has not been marked yet.
+		clear(p.books.served)
+		p.books.servedBefore = ""
+	} else {
+		for _, pod := range s.pods {
+			// A late watch has shown it Ready for longer than it was.
+			if !pod.Ready && pod.UnreadySince < max(h.Target.Applied.At.Unix(), h.Target.Abort.At.Unix()) {
+				delete(p.books.served, pod.UID)
+			}
+		}
+	}
 }
 
 func (s *sim) sawSettings(p *process) {
-	b, now := p.books, s.seen(p)
-	if now.generation != b.settings.generation || now.incarnation != b.settings.incarnation || now.stable != b.settings.stable {
-		b.widestShare = 0
-		s.peers = len(s.processes) > 1 || s.lastPeer.generation == now.generation && s.lastPeer.incarnation == now.incarnation
+	b, now, was := p.books, s.seen(p), p.books.settings
+	stage, stable := release.Full, p.fleet.Progress(s.now).Stable
+	if p.spec.Permit != nil {
+		stage = p.spec.Permit.Phase
 	}
-	if was := b.settings; was.generation != now.generation || was.incarnation != now.incarnation || was.policy != now.policy ||
-		was.permit != now.permit || now.permit != nil && was.stable != now.stable || now.policy.Paused {
+	// A template counts from when it has its revision.
+	recorded := b.fellBack != p.fallsBack()
+	b.fellBack = p.fallsBack()
+	anew := was.generation != now.generation || was.uid != now.uid || recorded
+	if anew || stable != b.stable {
+		b.widestShare = 0
+		s.peers = len(s.processes) > 1 || s.lastPeer.generation == now.generation && s.lastPeer.uid == now.uid
+	}
+	if anew || stage == release.Aborted && b.stage != stage {
+		clear(b.served)
+		for _, pod := range p.pods {
+			if pod.Ready {
+				b.sawPod(pod)
+			}
+		}
+	}
+	if recorded || was.target != now.target || was.generation != now.generation && was.uid == now.uid || was.incarnation != now.incarnation {
+		s.noteRelease(p)
+	}
+	// The way back from an abort, and a preview, have budgets of their own.
+	ownBudget := func(stage release.Phase) bool { return stage != release.Canary && stage != release.Full }
+	if anew || was.policy != now.policy || was.permit != now.permit || stage != b.stage && (ownBudget(stage) || ownBudget(b.stage)) ||
+		p.spec.Permit != nil && stable != b.stable || now.policy.Paused || p.spec.TakingOver {
 		clear(b.taken)
 	}
-	b.settings = now
+	b.settings, b.stage, b.stable = now, stage, stable
+	s.noteShare(p)
+}
+
+// selects is true for a node that both the template and the stable revision select.
+func (p *process) selects(n simNode) bool {
+	stable := p.history.Of(string(p.books.stable), "")
+	return imageOf(p.history.Target).selects(n) && imageOf(stable).selects(n)
+}
+
+func (p *process) takesAsEligible(a Action) bool {
+	node, known := p.nodes[a.Node]
+	return known && !node.tainted && p.selects(node)
+}
+
+func (s *sim) noteShare(p *process) {
+	switch b, permit := p.books, p.spec.Permit; {
+	case !p.acts():
+	case permit == nil || b.stable == "" || b.stable == p.spec.History.Target.Hash:
+		b.widestShare = everything
+	case permit.Phase == release.Canary:
+		b.widestShare = max(b.widestShare, apis.BudgetFrom(permit.Share).Of(p.eligible()))
+	case permit.Phase != release.Waiting && permit.Phase != release.Aborted:
+		b.widestShare = everything
+	}
+}
+
+func (s *sim) sawNode(p *process, c change[simNode]) {
+	if was := p.books.down[c.object.name]; was && !c.deleted && !c.object.down {
+		delete(p.books.failedOn, c.object.name)
+	}
+	p.books.down[c.object.name] = c.object.down && !c.deleted
+	if c.deleted || c.object.tainted {
+		delete(p.books.taken, c.object.name)
+	}
 	s.noteShare(p)
 }
 
@@ -110,18 +230,6 @@ func (p *process) eligible() int {
 		}
 	}
 	return n
-}
-
-func (s *sim) noteShare(p *process) {
-	seen, b := s.seen(p), p.books
-	switch {
-	case seen.permit == nil || seen.stable == "" || seen.stable == seen.target:
-		b.widestShare = everything
-	case seen.permit.Phase == release.Canary:
-		b.widestShare = max(b.widestShare, apis.BudgetFrom(seen.permit.Share).Of(p.eligible()))
-	case seen.permit.Phase != release.Waiting && seen.permit.Phase != release.Aborted:
-		b.widestShare = everything
-	}
 }
 
 // inForce reports whether a policy is set, and every controller has seen that.
@@ -175,14 +283,33 @@ func (s *sim) checkEffect(p *process, r *request, before simPod) {
 	}
 }
 
-// checkSent holds a request to the budgets and the canary's share as it is sent.
+// checkSent holds a request to all that must never happen, as it is sent.
 func (s *sim) checkSent(p *process, r *request) {
-	seen := s.seen(p)
-	if r.Verb == Create && r.Purpose != ToSettle && image(r.Revision.Hash) == seen.target {
-		s.checkShare(p, r)
+	if room := s.roomIn(p); r.Urgent && r.Verb != Delete && room.Urgent <= 0 || !r.Urgent && room.Patient <= 0 {
+		s.violate("queue: %s of %s is decided while %d requests wait", r.Verb, r.Pod, s.queueLength)
 	}
-	serving := p.pods.count(r.Node, simPod.serving)
-	if seen.permit != nil && seen.permit.Phase == release.Preview || serving != 1 || !r.onEligibleNode {
+	switch {
+	case r.Verb == Create && r.Purpose != ToSettle:
+		if imageOf(r.Revision) == s.seen(p).target {
+			s.checkShare(p, r)
+		}
+		s.checkVersion(p, r)
+		s.checkAbortHolds(p, r)
+	case r.Verb == Delete:
+		s.checkPinnedPodStays(p, r)
+		s.checkHeldNodeKeepsItsPod(p, r)
+		if node := p.nodes[r.Node]; p.spec.Policy.Pods == wellknown.AtLeastOne && node.tainted && p.selects(node) &&
+			p.pods[r.Pod].serving() && p.pods.count(r.Node, simPod.live) == 1 {
+			s.violate("AtLeastOne: %s is taken from a tainted node", r.Pod)
+		}
+	}
+	s.checkBudget(p, r)
+}
+
+func (s *sim) checkBudget(p *process, r *request) {
+	seen := s.seen(p)
+	dear := p.books.isDear
+	if p.books.stage == release.Preview || p.pods.count(r.Node, dear) != 1 || !r.onEligibleNode {
 		return
 	}
 	var turn wellknown.Turn
@@ -192,8 +319,11 @@ func (s *sim) checkSent(p *process, r *request) {
 		if strings.HasPrefix(r.Mark, string(wellknown.TurnDeleteFirst)) {
 			turn = wellknown.TurnDeleteFirst
 		}
-	case r.Verb == Delete && p.pods[r.Pod].serving() && p.pods.count(r.Node, simPod.live) == 1 && r.Purpose != ToFallBack:
-		turn = wellknown.TurnDeleteFirst
+	case r.Verb == Delete && dear(p.pods[r.Pod]) && p.pods.count(r.Node, simPod.live) == 1 && (r.Purpose != ToFallBack || r.ResourceVersion != ""):
+		if turn = wellknown.TurnDeleteFirst; r.Purpose == ToFallBack {
+			// Without a fallback budget, a pod that is in the way and stays unready takes a surge slot.
+			turn = wellknown.TurnSurge
+		}
 	default:
 		return
 	}
@@ -232,7 +362,7 @@ func (s *sim) checkSent(p *process, r *request) {
 func (s *sim) deleting(node string, p *process) bool {
 	return p.pods.count(node, func(q simPod) bool {
 		truth, exists := s.pods[q.Name]
-		return q.serving() && (!exists || truth.UID != q.UID || truth.Terminating)
+		return p.books.isDear(q) && (!exists || truth.UID != q.UID || truth.Terminating)
 	}) > 0
 }
 
@@ -259,16 +389,20 @@ func (s *sim) isOut(p *process, node string, t *taking) bool {
 }
 
 func (s *sim) checkShare(p *process, r *request) {
-	isTarget := func(q simPod) bool { return q.image() == s.seen(p).target && q.incarnation == s.seen(p).incarnation }
+	isTarget := func(q simPod) bool {
+		return q.image == s.seen(p).target && p.history.Of(q.Hash, q.Generation) != nil && q.incarnation == s.seen(p).incarnation
+	}
 	if s.peers || p.pods.count(r.Node, isTarget) > 0 {
 		return
 	}
+	// A canary that was broken before the release says nothing, and gets company.
+	wasBroken := func(q simPod) bool { return q.NodeWasBroken != 0 && r.NodeWasBroken == 0 }
 	took := 0
 	for name := range p.nodes {
 		creating := slices.ContainsFunc(p.requests, func(q *request) bool {
 			return q.Node == name && q.Verb == Create && q.outcome == nil && q.Revision.Hash == r.Revision.Hash
 		})
-		if name != r.Node && (creating || s.pods.count(name, isTarget) > 0) {
+		if name != r.Node && (creating || s.pods.count(name, isTarget) > 0) && s.pods.count(name, wasBroken) == 0 {
 			took++
 		}
 	}
@@ -287,15 +421,18 @@ func (s *sim) checkAlways() {
 			}
 			t.recovered = true
 			// The new pod is gone and the old one serves.
-			if t.by.Verb == Create && s.pods.count(node, func(q simPod) bool { return q.serving() && q.Hash == string(t.by.Revision.Hash) }) == 0 {
+			if t.by.Verb == Create && s.pods.count(node, func(q simPod) bool { return q.live() && q.image == imageOf(t.by.Revision) }) == 0 {
 				delete(p.books.taken, node)
 			}
 		}
-		if s.sabotage.beforeNext != nil {
+		if !p.acts() {
 			continue
 		}
 		f := p.fleet
 		f.refresh(s.now)
+		if s.checkReasons(f); s.sabotage.beforeNext != nil {
+			continue
+		}
 		var recount totals
 		var slots ledger
 		for _, n := range f.nodes {
@@ -319,10 +456,10 @@ func (s *sim) checkConverged() {
 	settings := s.settings()
 	var want Summary
 	for _, name := range s.nodeNames() {
-		pods, updated := s.pods.count(name, anyPod), s.pods.count(name, func(p simPod) bool { return p.image() == settings.target })
+		pods, updated := s.pods.count(name, anyPod), s.pods.count(name, func(p simPod) bool { return p.image == settings.target })
 		if s.nodes[name].tainted {
 			want.Misscheduled += min(pods, 1)
-			if pods > updated {
+			if pods > updated && settings.policy.Pods != wellknown.AtLeastOne {
 				s.violate("converged, but tainted node %s keeps an outdated pod", name)
 			}
 			continue
@@ -331,6 +468,9 @@ func (s *sim) checkConverged() {
 			s.violate("not converged: node %s has %d pods, %d of them updated", name, pods, updated)
 		}
 		want.Desired++
+	}
+	if s.rollout != nil && (s.status().Phase != v1alpha1.PhaseComplete || s.pinned != "") {
+		s.violate("converged, but the release is %s and the Service pinned to %q", s.status().Phase, s.pinned)
 	}
 	want.Scheduled, want.Ready, want.Available, want.Updated = want.Desired, want.Desired, want.Desired, want.Desired
 	for _, p := range s.processes {

@@ -25,15 +25,13 @@ var (
 )
 
 // rolledOut is a cluster of four nodes that run an image, which is stable.
-func rolledOut(policy apis.Policy, running image) *sim {
+func rolledOut(t *testing.T, policy apis.Policy, running image) *sim {
 	policy.ProgressDeadline = 10 * time.Minute
-	s := newSim(settings{generation: 1, target: running, policy: policy}, nodeFor(0, 0), nodeFor(1, 0), nodeFor(2, 0), nodeFor(3, 0))
+	s := newSim(t, settings{generation: 1, target: running, policy: policy}, nodeFor(0, 0), nodeFor(1, 0), nodeFor(2, 0), nodeFor(3, 0))
 	s.pass(time.Minute)
 	s.sent = nil
 	return s
 }
-
-func (s *sim) release(i image) { s.edit(func(s *settings) { s.target = i }) }
 
 func (s *sim) grant(p release.Permit) { s.edit(func(s *settings) { s.permit = &p }) }
 
@@ -42,11 +40,7 @@ func (s *sim) podOn(node string) simPod {
 	return pods[slices.IndexFunc(pods, func(p simPod) bool { return p.Node == node })]
 }
 
-func (s *sim) evict(node string) {
-	s.harm(node)
-	s.meddle(node, nil)
-	s.deletePod(s.podOn(node))
-}
+func (s *sim) evict(node string) { s.removeByHand(s.podOn(node)) }
 
 func (s *sim) down(node string) { s.editNode(node, func(n *simNode) { n.down = true }) }
 func (s *sim) fill(node string) { s.editNode(node, func(n *simNode) { n.full = true }) }
@@ -58,7 +52,7 @@ func (s *sim) picture() []string {
 		var serving []string
 		for _, p := range s.pods.sorted() {
 			if p.Node == n.Name && p.serving() {
-				serving = append(serving, p.Hash)
+				serving = append(serving, string(p.image))
 			}
 		}
 		slices.Sort(serving)
@@ -155,6 +149,8 @@ func TestUpdatesEndWhereTheyShould(t *testing.T) {
 		"a down node is skipped on request, also in mid-update": {
 			deleteFirst, v1, func(s *sim) {
 				s.down("n3")
+				// A restart has only timestamps, in whole seconds, to tell which came first.
+				s.pass(time.Second)
 				s.release(v2)
 				s.pass(time.Minute)
 				s.edit(func(s *settings) { s.policy.SkipDownNodes = true })
@@ -229,9 +225,7 @@ func TestUpdatesEndWhereTheyShould(t *testing.T) {
 		"AtLeastOne sits out a failing probe of a pod that is in the way": {
 			atLeastOne, port1, func(s *sim) {
 				s.release(port2)
-				p := s.podOn("n0")
-				p.Ready, p.ReadySince = false, 0
-				s.putPod(p)
+				s.failProbe(s.podOn("n0"))
 				s.exchange()
 			},
 			slices.Repeat([]string{"[port1] Blocked PodConflict"}, 4), stalled, port1,
@@ -368,19 +362,16 @@ func TestUpdatesEndWhereTheyShould(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := rolledOut(tc.policy, tc.running)
+			s := rolledOut(t, tc.policy, tc.running)
 			tc.script(s)
 			s.pass(20 * time.Minute)
-			if s.violation != nil {
-				t.Fatal(s.violation)
-			}
 			if diff := cmp.Diff(tc.want, s.picture()); diff != "" {
 				t.Errorf("nodes (-want +got):\n%s", diff)
 			}
 			if got := s.processes[0].fleet.Summary(s.now).Reason; got != tc.reason {
 				t.Errorf("the reason is %s, want %s", got, tc.reason)
 			}
-			if got := s.settings().stable; got != tc.stable {
+			if got := imageOf(s.settings().history().Stable); got != tc.stable {
 				t.Errorf("the stable revision is %q, want %q", got, tc.stable)
 			}
 		})
@@ -392,7 +383,7 @@ func (s *sim) count(verb Verb) int {
 }
 
 func TestRaisingMinReadySecondsFreesNoPod(t *testing.T) {
-	s := rolledOut(deleteFirst, v1)
+	s := rolledOut(t, deleteFirst, v1)
 	s.edit(func(s *settings) { s.target, s.policy.MinReady = v2, time.Hour })
 	s.pass(30 * time.Minute)
 	if got := s.count(Delete); got != 1 {
@@ -401,7 +392,7 @@ func TestRaisingMinReadySecondsFreesNoPod(t *testing.T) {
 }
 
 func TestAtMostOneGivesAnOldPodWithoutAGracePeriodOne(t *testing.T) {
-	s := rolledOut(deleteFirst, abrupt)
+	s := rolledOut(t, deleteFirst, abrupt)
 	s.edit(func(s *settings) { s.target, s.policy.Pods = v2, wellknown.AtMostOne })
 	s.exchange()
 	if diff := cmp.Diff(new(int64(30)), s.sent[0].GraceSeconds); diff != "" {
@@ -410,7 +401,7 @@ func TestAtMostOneGivesAnOldPodWithoutAGracePeriodOne(t *testing.T) {
 }
 
 func TestOldPodStaysUntilItsSuccessorHasBeenReadyForTwoSeconds(t *testing.T) {
-	s := rolledOut(atLeastOne, v1)
+	s := rolledOut(t, atLeastOne, v1)
 	s.release(v2)
 	for s.pods.count("n0", simPod.serving) < 2 {
 		s.round()
@@ -424,7 +415,7 @@ func TestOldPodStaysUntilItsSuccessorHasBeenReadyForTwoSeconds(t *testing.T) {
 }
 
 func TestTwoControllersThatDisagreeLeaveOnePod(t *testing.T) {
-	s := rolledOut(atLeastOne, v1)
+	s := rolledOut(t, atLeastOne, v1)
 	s.addPeer()
 	s.release(v2)
 	for s.pods.count("n0", simPod.serving) < 2 {
@@ -449,7 +440,7 @@ func TestTwoControllersThatDisagreeLeaveOnePod(t *testing.T) {
 }
 
 func TestDeadPodsAreReplacedEverMoreSlowly(t *testing.T) {
-	s := rolledOut(deleteFirst, v1)
+	s := rolledOut(t, deleteFirst, v1)
 	var waits []time.Duration
 	for range 13 {
 		died := s.podOn("n0")
@@ -475,7 +466,7 @@ func manyNodes(count int) []simNode {
 }
 
 func TestCreatesStartSlowlyAndStopAtAFailingRound(t *testing.T) {
-	s := newSim(settings{generation: 1, target: v1, policy: surge}, manyNodes(100)...)
+	s := newSim(t, settings{generation: 1, target: v1, policy: surge}, manyNodes(100)...)
 	p := s.processes[0]
 	var rounds []int
 	for _, f := range []fate{answered, answered, answered, turnedAway, turnedAway} {
@@ -494,7 +485,7 @@ func TestCreatesStartSlowlyAndStopAtAFailingRound(t *testing.T) {
 }
 
 func TestASlowCreateHoldsUpNoOtherNode(t *testing.T) {
-	s := newSim(settings{generation: 1, target: v1, policy: surge}, manyNodes(2)...)
+	s := newSim(t, settings{generation: 1, target: v1, policy: surge}, manyNodes(2)...)
 	p := s.processes[0]
 	s.think(p)
 	s.now = p.wake
@@ -506,7 +497,7 @@ func TestASlowCreateHoldsUpNoOtherNode(t *testing.T) {
 
 func TestACreateWithAnUnknownOutcomeIsRetriedUnderItsName(t *testing.T) {
 	for _, lost := range []fate{requestLost, replyLost} {
-		s := newSim(settings{generation: 1, target: v1, policy: surge}, manyNodes(1)...)
+		s := newSim(t, settings{generation: 1, target: v1, policy: surge}, manyNodes(1)...)
 		p := s.processes[0]
 		s.think(p)
 		s.execute(p, p.requests[0], lost)
@@ -532,7 +523,11 @@ func BenchmarkPodEvent(b *testing.B) {
 				f.SetNode(n.info())
 				f.SetPod(&pods[i], now)
 			}
-			f.Configure(settings{generation: 2, target: v2, stable: v1, policy: deleteFirst}.spec(), now)
+			update := settings{generation: 1, target: v1}
+			update.record("", now)
+			update.generation, update.target = 2, v2
+			update.record("", now)
+			f.Configure(SpecFor(update.daemonSet(), deleteFirst, update.history(), nil), now)
 			if actions, _ := f.Next(now); len(actions) != 1 {
 				b.Fatalf("the update began with %d actions, want 1", len(actions))
 			}
@@ -548,7 +543,7 @@ func BenchmarkPodEvent(b *testing.B) {
 }
 
 func TestACanaryWhoseNodeRegistersAgainIsNotReplaced(t *testing.T) {
-	s := rolledOut(deleteFirst, v1)
+	s := rolledOut(t, deleteFirst, v1)
 	s.release(v2)
 	s.grant(canary(1))
 	s.pass(time.Minute)

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/pkg/apis"
+	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
@@ -25,129 +27,6 @@ func TestMain(m *testing.M) {
 		}
 	}
 	os.Exit(m.Run())
-}
-
-// move is one thing that can happen. Its arguments pick among what there is.
-type move struct {
-	name   string
-	weight int
-	play   func(s *sim, a, b int)
-}
-
-func pick[T any](from []T, i int) T { return from[i%len(from)] }
-
-func onProcess(play func(s *sim, p *process, b int)) func(*sim, int, int) {
-	return func(s *sim, a, b int) { play(s, pick(s.processes, a), b) }
-}
-
-func onRequest(play func(s *sim, p *process, r *request, b int)) func(*sim, int, int) {
-	return func(s *sim, a, b int) {
-		if p := pick(s.processes, a); len(p.requests) > 0 {
-			play(s, p, pick(p.requests, a/2), b)
-		}
-	}
-}
-
-func onPod(play func(s *sim, p simPod)) func(*sim, int, int) {
-	return func(s *sim, a, _ int) {
-		if len(s.pods) > 0 {
-			play(s, pick(s.pods.sorted(), a))
-		}
-	}
-}
-
-func onNode(play func(s *sim, name string)) func(*sim, int, int) {
-	return func(s *sim, a, _ int) {
-		if len(s.nodes) > 0 {
-			name := pick(s.nodeNames(), a)
-			s.harm(name)
-			play(s, name)
-		}
-	}
-}
-
-var moves = []move{
-	{"nothing", 1, func(*sim, int, int) {}},
-	{"think", 14, onProcess(func(s *sim, p *process, _ int) { s.think(p) })},
-	{"round", 10, func(s *sim, _, _ int) { s.round() }},
-	{"pass time well", 3, func(s *sim, a, _ int) { s.pass(time.Duration(1+a%8) * time.Second) }},
-	{"pass time", 6, func(s *sim, a, _ int) {
-		s.now = s.now.Add(pick([]time.Duration{300 * time.Millisecond, time.Second, 2 * time.Second, 6 * time.Second, 61 * time.Second}, a))
-	}},
-	{"show pods", 8, onProcess(func(s *sim, p *process, b int) { s.showPods(p, pick([]int{1, 3, everything}, b)) })},
-	{"show nodes", 3, onProcess(func(s *sim, p *process, b int) { s.showNodes(p, pick([]int{1, everything}, b)) })},
-	{"show settings", 5, func(s *sim, a, _ int) { s.showSettings(a % len(s.processes)) }},
-	{"relist", 1, onProcess(func(s *sim, p *process, _ int) { s.relist(p) })},
-	{"execute", 8, onRequest(func(s *sim, p *process, r *request, b int) { s.execute(p, r, fate(b)%fateCount) })},
-	{"reply", 8, onRequest(func(s *sim, p *process, r *request, _ int) { s.reply(p, r) })},
-	{"answer all unseen", 8, onProcess(func(s *sim, p *process, _ int) {
-		for len(p.requests) > 0 {
-			s.reply(p, p.requests[0])
-		}
-		s.think(p)
-	})},
-	{"run pod", 6, onPod(func(s *sim, p simPod) { s.run(p) })},
-	{"run all pods", 4, func(s *sim, _, _ int) {
-		for _, p := range s.pods.sorted() {
-			s.run(p)
-		}
-	}},
-	{"edit template", 4, func(s *sim, a, _ int) { s.edit(func(s *settings) { s.target = pick(images, a) }) }},
-	{"edit policy", 1, func(s *sim, a, b int) { s.edit(func(s *settings) { s.policy = policyFor(a, b) }) }},
-	{"pause or resume", 1, func(s *sim, a, _ int) { s.edit(func(s *settings) { s.policy.Paused = a%3 == 0 }) }},
-	{"edit permit", 2, func(s *sim, a, b int) { s.edit(func(s *settings) { s.permit = permitFor(a, b) }) }},
-	{"evict pod", 2, onPod(func(s *sim, p simPod) { s.harm(p.Node); s.meddle(p.Node, nil); s.deletePod(p) })},
-	{"fail pod", 1, onPod(func(s *sim, p simPod) {
-		if s.harm(p.Node); p.Bound {
-			s.failPod(p)
-		}
-	})},
-	{"crash pod", 2, onPod(func(s *sim, p simPod) {
-		if s.harm(p.Node); p.Ready {
-			s.crashPod(p)
-		}
-	})},
-	{"add node", 1, func(s *sim, a, b int) {
-		if n := nodeFor(a%9, b); s.nodes[n.name].name == "" {
-			s.putNode(n)
-		}
-	}},
-	{"remove node", 1, onNode(func(s *sim, name string) { s.meddle(name, nil); s.removeNode(name) })},
-	{"node down or up", 1, onNode(func(s *sim, name string) { s.editNode(name, func(n *simNode) { n.down = !n.down }) })},
-	{"taint node", 1, onNode(func(s *sim, name string) {
-		s.meddle(name, nil)
-		s.editNode(name, func(n *simNode) { n.tainted = !n.tainted })
-	})},
-	{"restart", 2, func(s *sim, a, b int) { s.restart(a%len(s.processes), fate(b)%fateCount) }},
-	{"start or stop a second controller", 1, func(s *sim, _, b int) {
-		if len(s.processes) == 1 {
-			s.addPeer()
-			return
-		}
-		s.abandon(s.processes[1], fate(b)%fateCount)
-		s.lastPeer, s.processes = s.seen(s.processes[1]), s.processes[:1]
-	}},
-	{"delete and create the DaemonSet", 1, func(s *sim, a, _ int) {
-		if a%4 == 0 {
-			s.edit(func(s *settings) { s.incarnation++; s.stable = "" })
-			s.collectGarbage()
-		}
-	}},
-}
-
-func (s *sim) addPeer() {
-	s.processes = append(s.processes, s.boot(newBooks(), Past{}))
-	s.peers = true
-}
-
-func (s *sim) collectGarbage() {
-	for _, p := range s.pods.sorted() {
-		if p.incarnation != s.settings().incarnation {
-			s.harm(p.Node)
-			s.meddle(p.Node, nil)
-			s.deletePod(p)
-		}
-	}
 }
 
 func nodeFor(i, trait int) simNode {
@@ -182,146 +61,229 @@ func permitFor(a, b int) *release.Permit {
 	return &release.Permit{Phase: phase, Share: share, SpreadBy: "zone"}
 }
 
-// turn is a move with its arguments.
-type turn struct{ move, a, b int }
+// genre is a kind of history.
+type genre struct {
+	name  string
+	moves []move
+	// begin starts a release, and end lets it finish and checks that it has.
+	begin, end func(*sim, history)
+}
 
-func (t turn) GoString() string { return fmt.Sprintf("%s(%d,%d)", moves[t.move].name, t.a, t.b) }
+var (
+	anyPermit      = genre{"any permit", slices.Concat(mishaps, faults, plannerMoves), beginUnstaged, endUnstaged}
+	stagedRelease  = genre{"staged release", slices.Concat(mishaps, faults, stagedMoves, operatorMoves), beginStaged, endStaged}
+	healthyRelease = genre{"good release", slices.Concat(mishaps, stagedMoves), beginGood, endGood}
+	genres         = []*genre{&anyPermit, &stagedRelease, &stagedRelease, &anyPermit, &healthyRelease}
+)
+
+func (g *genre) GoString() string { return g.name }
+
+// moveAt picks a move by its weight.
+func (g *genre) moveAt(n int) *move {
+	total := 0
+	for _, m := range g.moves {
+		total += m.weight
+	}
+	for i := 0; ; i++ {
+		if n%total < g.moves[i].weight {
+			return &g.moves[i]
+		}
+		n = n%total - g.moves[i].weight
+	}
+}
+
+// event is a move with its arguments.
+type event struct {
+	move *move
+	a, b int
+}
+
+func (e event) GoString() string { return fmt.Sprintf("%s(%d,%d)", e.move.name, e.a, e.b) }
 
 // history is all that is random in one run.
 type history struct {
-	Nodes          []int
-	Policy, Detail int
-	Peer           bool
-	First, Second  image
-	Turns          []turn
+	Genre                    *genre
+	Nodes                    []int
+	Policy, Detail, Strategy int
+	First, Second            image
+	Events                   []event
 }
+
+// rapid favours small numbers, which would starve the rarer moves.
+var even = rapid.Map(rapid.Uint32(), func(n uint32) int { return int(n * 2654435761 >> 12) })
 
 var randomHistory = rapid.Custom(func(t *rapid.T) history {
-	var weighted []int
-	for i, m := range moves {
-		for range m.weight {
-			weighted = append(weighted, i)
-		}
+	h := history{
+		Genre:    pick(genres, even.Draw(t, "genre")),
+		Nodes:    rapid.SliceOfN(even, 2, 7).Draw(t, "nodes"),
+		Policy:   even.Draw(t, "policy"),
+		Detail:   even.Draw(t, "detail"),
+		Strategy: even.Draw(t, "strategy"),
+		First:    pick([]image{v1, v1, v1, port1, draining}, even.Draw(t, "first")),
+		Second:   pick(images, even.Draw(t, "second")),
 	}
-	// rapid favours small numbers, which would starve the rarer moves.
-	even := rapid.Map(rapid.Uint32(), func(n uint32) int { return int(n * 2654435761 >> 12) })
-	turns := rapid.Custom(func(t *rapid.T) turn {
-		return turn{pick(weighted, even.Draw(t, "move")), even.Draw(t, "a") % 360, even.Draw(t, "b") % 360}
-	})
-	return history{
-		Nodes:  rapid.SliceOfN(even, 2, 7).Draw(t, "nodes"),
-		Policy: even.Draw(t, "policy"),
-		Detail: even.Draw(t, "detail"),
-		Peer:   even.Draw(t, "peer")%3 == 1,
-		First:  pick([]image{v1, v1, port1}, even.Draw(t, "first")),
-		Second: pick(images, even.Draw(t, "second")),
-		Turns:  slicesOf(t, turns),
+	events := rapid.SliceOfN(rapid.Map(rapid.Uint64(), func(n uint64) event {
+		n *= 0x9e3779b97f4a7c15
+		return event{h.Genre.moveAt(int(n >> 44)), int(n>>24) % 360, int(n>>4) % 360}
+	}), 0, 20)
+	// A long list that can still shrink to nothing.
+	for range 24 {
+		h.Events = append(h.Events, events.Draw(t, "events")...)
 	}
+	return h
 })
 
-// slicesOf draws a long list that can still shrink to nothing.
-func slicesOf(t *rapid.T, turns *rapid.Generator[turn]) []turn {
-	var all []turn
-	for range 24 {
-		all = append(all, rapid.SliceOfN(turns, 0, 20).Draw(t, "turns")...)
-	}
-	return all
-}
-
-// play runs a history, then ends all faults and expects the update to finish.
-func play(h history, broken sabotage) *sim {
+// play runs a history, then ends all faults and expects the release to finish.
+func play(t failer, h history, broken sabotage) {
 	var nodes []simNode
 	for i, trait := range h.Nodes {
 		nodes = append(nodes, nodeFor(i, trait))
 	}
-	s := newSim(settings{generation: 1, target: h.First, policy: policyFor(h.Policy, h.Detail)}, nodes...)
-	s.sabotage = broken
+	s := newSim(t, settings{generation: 1, target: h.First, policy: policyFor(h.Policy, h.Detail)}, nodes...)
+	s.sabotage, s.queueLength = broken, pick([]int{1, 2, 64}, h.Detail/18)
+	h.Genre.begin(s, h)
+	for _, e := range h.Events {
+		e.move.play(s, e.a, e.b)
+		s.checkAlways()
+	}
+	h.Genre.end(s, h)
+}
+
+func beginUnstaged(s *sim, h history) {
 	s.pass(10 * time.Second)
-	if h.Peer {
+	if h.Strategy%3 == 1 {
 		s.addPeer()
 	}
-	s.edit(func(s *settings) { s.target = h.Second })
-	for _, t := range h.Turns {
-		moves[t.move].play(s, t.a, t.b)
-		if s.checkAlways(); s.violation != nil {
-			return s
-		}
-	}
+	s.release(h.Second)
+}
 
+func beginStaged(s *sim, h history) {
+	if h.Strategy/4%4 == 3 {
+		// One apply opts in and changes the template.
+		s.unpark()
+	}
+	s.pass(10 * time.Second)
+	s.stage(pick(strategies, h.Strategy))
+	s.release(h.Second)
+	s.park()
+}
+
+// heal ends every fault, and applies a template that can be rolled out.
+func (s *sim) heal(h history) {
+	if s.stripsLabels = false; len(s.processes) > 1 && slices.ContainsFunc(s.pods.sorted(), func(p simPod) bool { return p.Hash == "" }) {
+		// Only the controller that made such a pod knows what it is, so two never agree.
+		s.restart(0, answered)
+		s.restart(1, answered)
+	}
+	s.park()
+	s.failRevisionWrites(false)
 	s.edit(func(s *settings) {
-		if s.target != v1 && s.target != v2 && (!s.target.hasPort() || s.policy.Unavailable.IsZero()) {
-			s.target = v3
-		}
 		if s.policy.OnDelete || s.policy.Invalid {
 			s.policy = policyFor(h.Policy%7, h.Detail)
-			s.target = v3
 		}
 		s.policy.Paused = false
 	})
+	// Which pods have lost their labels or their revision does not matter to a new template.
+	s.release(final)
 	s.edit(func(s *settings) { s.permit = nil })
 	for _, name := range s.nodeNames() {
-		s.editNode(name, func(n *simNode) { n.down, n.full = false, n.full && !s.settings().policy.Unavailable.IsZero() })
+		s.harm(name)
+		s.editNode(name, func(n *simNode) {
+			*n = simNode{name: n.name, zone: n.zone, tainted: n.tainted, full: n.full && s.rollout == nil && !s.settings().policy.Unavailable.IsZero()}
+		})
+	}
+	if !slices.ContainsFunc(s.nodeNames(), func(name string) bool { return !s.nodes[name].tainted }) {
+		s.putNode(nodeFor(9, 0))
 	}
 	s.round()
 	s.collectGarbage()
+}
+
+func endUnstaged(s *sim, h history) {
+	s.heal(h)
 	s.pass(time.Hour)
 	s.checkConverged()
-	return s
+}
+
+func endStaged(s *sim, h history) {
+	if s.rollout != nil && s.rollout.Spec.BlueGreen != nil && policyFor(h.Policy%7, h.Detail).Pods != s.settings().policy.Pods ||
+		s.settings().policy.Pods == wellknown.AtMostOne {
+		s.stage(strategies[0])
+	}
+	s.heal(h)
+	for range 4 {
+		s.pass(time.Minute)
+		s.ask(v1alpha1.ActionPromoteFull)
+	}
+	s.pass(time.Hour)
+	s.checkConverged()
+}
+
+// beginGood starts a release that works, on a fleet that may have a sick node and
+// old pods that take longer to stop than the deadline allows.
+func beginGood(s *sim, h history) {
+	policy := policyFor(h.Policy%7, h.Detail)
+	policy.ProgressDeadline = 2 * time.Minute
+	sick := h.Strategy/2%2 == 1
+	if sick && !policy.Surges() {
+		// The sick node is unavailable, and so takes up one of the slots.
+		policy.Unavailable = apis.Budget{Value: 2}
+	}
+	s.edit(func(s *settings) { s.policy = policy })
+	for _, name := range s.nodeNames() {
+		s.editNode(name, func(n *simNode) { n.full = false })
+	}
+	if s.stage(strategies[h.Strategy%2]); policy.Pods == wellknown.AtMostOne {
+		s.stage(strategies[0])
+	}
+	s.pass(time.Minute)
+	s.editNode("n0", func(n *simNode) { n.sick = sick })
+	s.pass(2 * time.Second)
+	s.release(final)
+	s.exchange()
+	s.releaseIsGood = true
+}
+
+func endGood(s *sim, _ history) {
+	if s.pass(2 * time.Hour); !s.releaseIsGood {
+		return
+	}
+	for _, name := range s.nodeNames() {
+		if !s.nodes[name].sick && s.pods.count(name, func(p simPod) bool { return p.serving() && p.image == final }) != 1 {
+			s.violate("good release: node %s does not serve it", name)
+		}
+	}
+	if phase := s.status().Phase; phase != v1alpha1.PhaseComplete {
+		s.violate("good release: it is %s", phase)
+	}
 }
 
 func TestSimulatedHistoriesKeepEveryPromise(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		if s := play(randomHistory.Draw(t, "history"), sabotage{}); s.violation != nil {
-			t.Fatal(s.violation)
-		}
-	})
+	rapid.Check(t, func(t *rapid.T) { play(t, randomHistory.Draw(t, "history"), sabotage{}) })
 }
 
 func (s *sim) story() string {
 	var b strings.Builder
 	for _, was := range s.settingsLog[max(len(s.settingsLog)-5, 0):] {
-		fmt.Fprintf(&b, "settings: #%d generation %d, target %s, stable %s, %v, %v\n", was.incarnation, was.generation, was.target, was.stable, was.policy, was.permit)
+		fmt.Fprintf(&b, "settings: #%d generation %d, target %s, unparked %t, %v, %v\n", was.uid, was.generation, was.target, was.unparked, was.policy, was.permit)
 	}
-	for _, a := range s.sent[max(len(s.sent)-14, 0):] {
-		fmt.Fprintf(&b, "sent %s %s (%s) %s\n", a.Verb, a.Pod, a.Purpose, a.Mark)
+	for _, object := range s.settings().revisions {
+		fmt.Fprintf(&b, "revision %d %s %v\n", object.Revision, object.Name, object.Annotations)
+	}
+	status := s.status()
+	fmt.Fprintf(&b, "release of %s: %s, %s: %s; the Service is pinned to %q\n", status.Revision, status.Stage, status.Phase, status.Message, s.pinned)
+	if p := s.processes[0]; p.acts() {
+		fmt.Fprintf(&b, "permit %+v\n", p.spec.Permit)
+		for _, n := range p.fleet.Nodes(s.now) {
+			fmt.Fprintf(&b, "node %s is %s: %s %v, surge=%t unavailable=%t\n", n.Name, n.State, n.Reason, n.Trouble, n.HoldsSurge, n.HoldsUnavailable)
+		}
+	}
+	for _, a := range s.sent[max(len(s.sent)-8, 0):] {
+		fmt.Fprintf(&b, "sent %s %s %s (%s) %s\n", a.Verb, a.Pod, imageOf(a.Revision), a.Purpose, a.Mark)
 	}
 	for _, p := range s.pods.sorted() {
-		fmt.Fprintf(&b, "pod %s %s mark=%s bound=%t ready=%t terminating=%t dead=%t\n", p.Name, p.Hash, p.Mark, p.Bound, p.Ready, p.Terminating, p.Dead)
+		fmt.Fprintf(&b, "pod %s %s mark=%s bound=%t ready=%t terminating=%t dead=%t\n", p.Name, string(p.image)+"/"+p.Hash, p.Mark, p.Bound, p.Ready, p.Terminating, p.Dead)
 	}
-	fmt.Fprintf(&b, "%d controllers; nodes (down, tainted, full): %v\n", len(s.processes), s.nodes)
+	fmt.Fprintf(&b, "%d controllers; nodes (down, tainted, full, cramped, sick, shutting down): %v\n", len(s.processes), s.nodes)
 	return b.String()
-}
-
-func TestSimulationCatchesABrokenEngine(t *testing.T) {
-	for name, tc := range map[string]struct {
-		sabotage sabotage
-		want     string
-	}{
-		"names that are no lock": {
-			sabotage{onAction: func(a *Action, n uint64) {
-				if a.Verb == Create {
-					a.Pod += fmt.Sprint("-", n)
-				}
-			}},
-			"AtMostOne:",
-		},
-		"slots that are forgotten": {
-			sabotage{beforeNext: func(f *Fleet) { f.ledger.surge.Used, f.ledger.unavailable.Used = 0, 0 }},
-			"budget:",
-		},
-		"deletes without their precondition": {
-			sabotage{onAction: func(a *Action, _ uint64) { a.ResourceVersion = "" }},
-			"AtLeastOne:",
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			for seed := range 5000 {
-				if s := play(randomHistory.Example(seed), tc.sabotage); s.violation != nil && strings.HasPrefix(s.violation.Error(), tc.want) {
-					t.Logf("caught by history %d", seed)
-					return
-				}
-			}
-			t.Errorf("no history broke the promise %q", tc.want)
-		})
-	}
 }

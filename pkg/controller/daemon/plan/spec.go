@@ -17,18 +17,38 @@ type Spec struct {
 	Policy     apis.Policy
 	// History must have a Target.
 	History *revision.History
-	// Permit is nil for a DaemonSet without a DaemonRollout.
+	// Permit is nil for a DaemonSet without a DaemonRollout or an abort.
 	Permit *release.Permit
 	// TakingOver is true while the stock controller may still be writing.
 	TakingOver bool
 }
 
 // SpecFor gathers a Spec. A permit for another DaemonSet, revision or release
-// of that revision is stale, and staleness holds a release.
+// of that revision is stale, and staleness holds a release. An abort that is marked
+// on the revision holds whatever the permit says, and without one.
 func SpecFor(ds *appsv1.DaemonSet, policy apis.Policy, history *revision.History, permit *release.Permit) Spec {
-	generation := podtemplate.Generation(ds)
-	if permit != nil && (permit.DaemonSet != ds.UID || permit.Revision != history.Target.Hash || permit.Generation != generation) {
-		permit = &release.Permit{Phase: release.Waiting, Pinned: permit.Pinned, Message: "waiting for the DaemonRollout to take up the revision"}
+	generation, target := podtemplate.Generation(ds), history.Target
+	if permit != nil && (permit.DaemonSet != ds.UID || permit.Revision != target.Hash || permit.Generation != generation) {
+		permit = with(permit, release.Waiting, "waiting for the DaemonRollout to take up the revision")
+	}
+	switch {
+	case target.Abort.IsZero():
+	case permit == nil:
+		permit = with(&release.Permit{}, release.Aborted,
+			target.Abort.Message+"; the abort holds until the template changes, or kubectl baton retry "+ds.Name)
+	case permit.Phase == release.Aborted:
+	case permit.Pinned:
+		// The pods stay until the Services have been switched back.
+		permit = with(permit, release.Waiting, target.Abort.Message)
+	default:
+		permit = with(permit, release.Aborted, target.Abort.Message)
 	}
 	return Spec{Namespace: ds.Namespace, Name: ds.Name, Generation: generation, Policy: policy, History: history, Permit: permit}
+}
+
+// with changes what a permit allows, and keeps what it says of the Services.
+func with(permit *release.Permit, phase release.Phase, message string) *release.Permit {
+	changed := *permit
+	changed.Phase, changed.Message = phase, message
+	return &changed
 }

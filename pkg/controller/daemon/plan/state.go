@@ -48,6 +48,7 @@ const (
 	CauseImageNotFound         Cause = "ImageNotFound"
 	CauseBadConfig             Cause = "BadConfig"
 	CauseCannotRun             Cause = "CannotRun"
+	CauseLabelsRemoved         Cause = "LabelsRemoved"
 )
 
 // Dooms reports whether a pod with this cause will not run until its template,
@@ -72,6 +73,7 @@ var waysOut = map[Cause]string{
 	CauseImageNotFound:         "push the image, or correct its name or pull secret",
 	CauseBadConfig:             "create what the container refers to, or correct the template",
 	CauseCannotRun:             "correct the container's command or mounts",
+	CauseLabelsRemoved:         "make admission keep the labels controller-revision-hash and pod-template-generation, then delete the pod",
 }
 
 // Trouble is a Cause with its particulars.

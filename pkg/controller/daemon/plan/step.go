@@ -35,12 +35,14 @@ const (
 	replacesFailedPod
 	// servesNode gives an empty node a pod.
 	servesNode
+	// restoresBlue gives a node in a preview its stable pod back.
+	restoresBlue
 	// startsUpdate is the first step on a node that has a live pod.
 	startsUpdate
 	// continuesUpdate is any other step on a node that has a live pod.
 	continuesUpdate
 
-	everyStep = tidies | replacesFailedPod | servesNode | startsUpdate | continuesUpdate
+	everyStep = tidies | replacesFailedPod | servesNode | restoresBlue | startsUpdate | continuesUpdate
 )
 
 func (s step) as(kind stepKind) step {
@@ -66,6 +68,9 @@ func (v *view) nextStep() step {
 	}
 	if s := v.fixOwnership(); s.verb != noVerb {
 		return s.as(tidies)
+	}
+	if p := v.first(v.hasOtherHash); p != nil && v.phase != phaseIneligible {
+		return step{verb: Relabel, queue: underWay, purpose: ToUnifyHash, pod: p, revision: p.revision}.as(tidies)
 	}
 	switch {
 	case v.phase == phaseIneligible:

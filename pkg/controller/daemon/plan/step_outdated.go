@@ -7,31 +7,40 @@ import (
 
 // startUpdate is the first step for a node whose only live pod is an old one.
 func (v *view) startUpdate() step {
-	inTheWay := v.Policy.Surges() && v.isInTheWay(v.oldPod)
+	old := v.oldPod
+	inTheWay := v.Policy.Surges() && v.isInTheWay(old)
 	switch {
 	case v.eligible != eligibility.Run:
 		// A taint keeps a successor off, so all that an update can do is retire the pod.
 		return v.deleteFirst(ToEvict)
 	case !v.Policy.Surges():
 		return v.deleteFirst(ToUpdate)
-	case inTheWay && !v.oldPod.Ready:
-		return v.deleteFirst(ToFallBack)
-	case inTheWay && v.hasFallback():
+	case inTheWay && v.hasFallback() && !old.brokenBefore:
 		return step{verb: Measure, queue: needsBothSlots, purpose: ToFallBack, revision: v.want, turn: wellknown.TurnDeleteFirst, beginsMove: true}
-	case !v.oldPod.Ready:
-		return step{verb: Create, queue: needsNoSlot, purpose: ToUpdate, revision: v.want, beginsMove: true}
+	case inTheWay && !old.Ready:
+		return v.deleteFirst(ToFallBack)
 	}
-	return step{verb: Create, queue: needsSlot, purpose: ToUpdate, revision: v.want, turn: wellknown.TurnSurge, beginsMove: true}
+	return v.withSlot(step{verb: Create, purpose: ToUpdate, revision: v.want}, wellknown.TurnSurge)
 }
 
-// deleteFirst removes the old pod before there is a new one. A serving pod costs
-// a slot; any other goes at once, so that a fix always gets through.
+// deleteFirst removes the old pod before there is a new one.
 func (v *view) deleteFirst(why Purpose) step {
-	if v.oldPod.Ready {
-		return step{verb: Delete, queue: needsSlot, purpose: why, pod: v.oldPod, turn: wellknown.TurnDeleteFirst, beginsMove: true}
+	return v.withSlot(step{verb: Delete, purpose: why, pod: v.oldPod, ifUnchanged: !v.oldPod.Ready}, wellknown.TurnDeleteFirst)
+}
+
+// withSlot says what the first step of an update costs. A pod that was broken before
+// goes for free, so that a fix always gets through. One that has turned unready
+// since may be back in a moment: it goes first, but takes a slot.
+func (v *view) withSlot(s step, turn wellknown.Turn) step {
+	s.beginsMove = true
+	switch {
+	case v.oldPod.brokenBefore:
+		s.queue = needsNoSlot
+	case v.oldPod.Ready:
+		s.queue, s.turn = needsSlot, turn
+	default:
+		s.queue, s.turn = turnedUnready, turn
 	}
-	s := discard(v.oldPod, why)
-	s.queue, s.beginsMove = needsNoSlot, true
 	return s
 }
 

@@ -5,15 +5,17 @@ import "github.com/baton-k8s/baton/internal/eligibility"
 // completePreview gives a node both revisions of a blue-green release, and removes
 // neither. It takes the place of the steps for Outdated, Surging and Current.
 func (v *view) completePreview() step {
-	add := step{verb: Create, queue: needsNoSlot, purpose: ToUpdate, revision: v.goal}
+	add := step{verb: Create, queue: needsNoSlot, purpose: ToUpdate, revision: v.goal, kind: startsUpdate}
 	if v.phase == phaseCurrent {
-		add.queue, add.purpose, add.revision = emptyNodes, ToServe, v.baseline
+		add.kind, add.queue, add.purpose, add.revision = restoresBlue, emptyNodes, ToServe, v.baseline
 	}
 	switch {
 	case v.phase == phaseSurging || v.phase == phaseCurrent && v.baseline == v.goal:
 		return waitFor(reasonPreviewing).as(continuesUpdate)
+	case v.phase == phaseCurrent && v.want != v.goal:
+		return waitFor(v.hold).as(continuesUpdate)
 	case v.fit(v.node, add.revision) != eligibility.Run:
 		return waitFor(reasonNotEligible).as(continuesUpdate)
 	}
-	return add.as(startsUpdate)
+	return add
 }

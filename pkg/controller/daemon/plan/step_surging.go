@@ -9,8 +9,13 @@ import (
 func (v *view) handOver() step {
 	oldPod, newPod := v.oldPod, v.newPod
 	switch {
-	case oldPod.Ready && v.trafficIsUnknown():
+	case v.mayGetTraffic(oldPod):
 		return waitFor(reasonHeld)
+	case v.stage == release.Aborted && v.stable == nil && !oldPod.brokenBefore:
+		// The old pod is the only way back that there is.
+		return v.remove(newPod, oldPod, ToRevert)
+	case !v.allowsTwoPods() && !v.usesFixedName() && !oldPod.Ready && !newPod.Ready && !oldPod.brokenBefore:
+		return waitFor(reasonOldPodMayServe)
 	case !v.allowsTwoPods():
 		// The policy or the strategy has changed in mid-update.
 		if v.rank(oldPod, newPod) < 0 {
@@ -19,9 +24,9 @@ func (v *view) handOver() step {
 		return v.remove(oldPod, newPod, ToUpdate)
 	case v.fallingBack() && (!newPod.Bound || newPod.Trouble.isPlacement()):
 		return v.clearTheWay()
-	case !oldPod.Ready && (!v.atLeastOne() || oldPod.Created > newPod.Created):
-		// Under AtLeastOne an unready pod outlasts its successor's start, since that
-		// successor may be what fails its probes. In a rollback it is the successor.
+	case !oldPod.Ready && oldPod.brokenBefore && (!v.atLeastOne() || oldPod.Created > newPod.Created || v.failsAsBefore()):
+		// Any other unready pod outlasts its successor's start: it may be back in a
+		// moment, or that successor may be what fails its probes.
 		return discard(oldPod, ToUpdate)
 	case v.proven(newPod) && v.atLeastOne():
 		return v.relieve(oldPod, newPod, ToUpdate)
@@ -33,9 +38,14 @@ func (v *view) handOver() step {
 	return waitFor(reasonPodStarting)
 }
 
-// trafficIsUnknown is true while it is not known which of two revisions gets
-// traffic: a blue-green release may be under way.
-func (v *view) trafficIsUnknown() bool { return v.stage == release.Waiting && !v.usesFixedName() }
+// mayGetTraffic is true while it is not known which of two revisions a Service
+// selects: a blue-green release may be under way.
+func (v *view) mayGetTraffic(p *pod) bool {
+	if v.stage != release.Waiting {
+		return false
+	}
+	return v.Permit.PinsUnknown || !v.usesFixedName() && (p.Ready || !p.brokenBefore || v.Permit.Pinned)
+}
 
 func (v *view) fallingBack() bool { return v.turn == wellknown.TurnDeleteFirst && v.hasFallback() }
 

@@ -9,7 +9,7 @@ func (v *view) settleWrite(p *pod) step {
 	switch {
 	case p.write == createAccepted && !v.reached(p.since.Add(watchPatience)):
 		return waitFor(reasonWatchIsBehind)
-	case p.write == createUnknown && !p.stale && v.eligible == eligibility.Run:
+	case p.write == createUnknown && !p.stale && p.revision != nil && v.eligible == eligibility.Run:
 		// Under the same name a second attempt cannot make a second pod.
 		s := step{verb: Create, queue: emptyNodes, purpose: ToSettle, pod: p, revision: p.revision, turn: v.turn}
 		if v.oldPod != nil {
@@ -66,8 +66,17 @@ func (v *view) removeDuplicate() step {
 	if v.duplicate.revision == v.want {
 		keep = v.newPod
 	}
-	if v.duplicate.revision != keep.revision && v.duplicate.Ready && v.trafficIsUnknown() {
+	if v.duplicate.revision != keep.revision && v.mayGetTraffic(v.duplicate) {
 		return waitFor(reasonHeld)
 	}
 	return v.remove(v.duplicate, keep, ToDeduplicate)
+}
+
+// hasOtherHash is true for a pod that a Service would miss if it were pinned to the
+// pod's revision. Two controllers give one template different hashes.
+func (in *intent) hasOtherHash(p *pod) bool {
+	if in.Permit == nil || !in.Permit.BlueGreen || p.revision == nil || p.Hash == "" || !p.live() || in.isPinned(p) {
+		return false
+	}
+	return p.Hash != string(p.revision.Hash) && (p.revision == in.stable || p.revision == in.History.Target)
 }

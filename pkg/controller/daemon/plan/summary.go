@@ -2,13 +2,11 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
@@ -23,12 +21,19 @@ type Summary struct {
 	Uncovered, Crowded int
 	// Outdated counts the live eligible nodes that the update has yet to finish.
 	Outdated int
+	// Pinned counts the nodes with a pod that the active Service is pinned to, and
+	// Mislabelled those with one that a pin would miss.
+	Pinned, Mislabelled int
+	// Excused counts the nodes that were broken before the release, and still are.
+	Excused int
 	// Troubled is the number of nodes that Troubles looks at.
 	Troubled           int
 	Surge, Unavailable Slots
 
 	// Reason says whether the update is moving, or why not.
 	Reason wellknown.ConditionReason
+	// Failing is true when the deadline has passed, and the target is to blame.
+	Failing bool
 	// Moving is since when the deadline's clock has been running, or zero.
 	Moving time.Time
 	// LacksStable is true when nodes that should get the stable revision get the
@@ -58,8 +63,12 @@ func (f *Fleet) Summary(now time.Time) Summary {
 		Surge:        f.ledger.surge,
 		Unavailable:  f.ledger.unavailable,
 		Reason:       f.clock.reason,
+		Failing:      f.clock.failing,
 		Moving:       f.clock.moving,
-		LacksStable:  f.intent.goalIsRationed && f.intent.History.Stable == nil && t.of(hasOutdated) > 0,
+		LacksStable:  f.intent.goalIsRationed && f.intent.stable == nil && t.of(hasOutdated) > 0,
+		Pinned:       t.of(hasPinnedPod),
+		Mislabelled:  t.of(needsRelabel),
+		Excused:      f.excused(),
 		Idle:         f.inFlight == 0,
 	}
 }
@@ -78,6 +87,8 @@ type NodeStatus struct {
 	Updated, Available bool
 	// HoldsSurge and HoldsUnavailable name the budgets that the node uses.
 	HoldsSurge, HoldsUnavailable bool
+	// WasBroken is true when the node's daemon did not work before the release either.
+	WasBroken bool
 }
 
 func (f *Fleet) statusOf(n *node) NodeStatus {
@@ -85,6 +96,7 @@ func (f *Fleet) statusOf(n *node) NodeStatus {
 	return NodeStatus{
 		Name: n.name, State: n.assessment.state, Reason: f.reasonOf(n), Trouble: n.assessment.trouble, Up: n.up(), Desired: is(isDesired),
 		Updated: is(isUpdated), Available: is(isAvailable), HoldsSurge: slots&surgeBudget != 0, HoldsUnavailable: slots&unavailableBudget != 0,
+		WasBroken: n.wasBroken && f.excuses(),
 	}
 }
 
@@ -114,46 +126,6 @@ func (f *Fleet) Troubles(now time.Time) []NodeStatus {
 	}
 	slices.SortFunc(out, byName)
 	return out
-}
-
-// Progress is the report for the rollout controller, but for the DaemonSet's UID.
-func (f *Fleet) Progress(now time.Time) release.Progress {
-	reason, c, t := f.Summary(now).Reason, f.intent, &f.totals
-	p := release.Progress{
-		Target:           c.History.Target.Hash,
-		Generation:       c.Generation,
-		FirstInstall:     c.firstInstall,
-		Eligible:         t.of(fitsTarget),
-		Live:             t.of(fitsTargetLive),
-		Updated:          t.of(tookTarget),
-		Available:        t.of(runsTarget),
-		Outdated:         t.of(hasOutdated),
-		Strays:           t.of(servesUnstable),
-		DeadlineExceeded: reason == wellknown.ReasonProgressDeadlineExceeded,
-		Paused:           c.Policy.Paused || c.Policy.Invalid || c.Policy.OnDelete || c.TakingOver,
-		CannotDouble:     c.cannotPreview(),
-	}
-	if c.History.Stable != nil {
-		p.Stable = c.History.Stable.Hash
-	}
-	var doomed *pod
-	for n := range f.troubled {
-		for _, pod := range n.pods {
-			if pod.revision != c.History.Target || pod.Terminating {
-				continue
-			}
-			p.Restarts = max(p.Restarts, pod.Restarts)
-			// A crash loop is judged by its restarts.
-			cannotStart := pod.Trouble.dooms() && pod.Trouble.Cause != CauseCrashLoop
-			if cannotStart && (doomed == nil || pod.Name < doomed.Name) {
-				doomed = pod
-			}
-		}
-	}
-	if doomed != nil {
-		p.CannotStart = fmt.Sprintf("pod %s: %s: %s", doomed.Name, doomed.Trouble.Cause, doomed.Trouble.Detail)
-	}
-	return p
 }
 
 // HashesInUse visits all pods for the revisions that they are of.

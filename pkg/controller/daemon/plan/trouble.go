@@ -19,7 +19,7 @@ func (v *view) trouble(is facts) *Trouble {
 	}
 	// The taints of a down node make it no longer desired, but an update has missed it.
 	missed := v.eligible == eligibility.Keep && v.any(func(p *pod) bool { return p.revision != v.want })
-	if !n.up() && (v.atRisk() && v.goal != v.History.Stable || !v.Policy.SkipDownNodes && (missed || is.has(isDesired) && !settled)) {
+	if !n.up() && (v.atRisk() && v.goal != v.stable || !v.Policy.SkipDownNodes && (missed || is.has(isDesired) && !settled)) {
 		return nodeDown
 	}
 	if t := n.readWork().rejection; t != nil {
@@ -28,6 +28,8 @@ func (v *view) trouble(is facts) *Trouble {
 	switch {
 	case !is.has(isDesired) || v.skipped():
 		return nil
+	case v.newPod != nil && v.newPod.createdAs != "" && v.newPod.Hash == "":
+		return labelsRemoved
 	case settled && v.want != v.goal && v.pickingCanaries():
 		return v.cannotSurge(v.newPod, v.goal)
 	case settled:
@@ -44,7 +46,10 @@ func (v *view) trouble(is facts) *Trouble {
 	return v.cannotSurge(v.oldPod, v.want)
 }
 
-var nodeDown = &Trouble{Cause: CauseNodeDown, Detail: "the node is not Ready"}
+var (
+	nodeDown      = &Trouble{Cause: CauseNodeDown, Detail: "the node is not Ready"}
+	labelsRemoved = &Trouble{Cause: CauseLabelsRemoved, Detail: "the pod was stored without its revision labels"}
+)
 
 // overduePod names a pod that keeps its successor waiting for longer than a pod may
 // be expected to take to stop.

@@ -27,7 +27,7 @@ func (v *view) findTurn(began int64) wellknown.Turn {
 		successor = v.first(func(p *pod) bool { return p.revision == v.want && p.write != deleteAccepted && !p.Terminating })
 	}
 	if successor != nil {
-		if marked := parseMark(successor.Mark, v.Generation); marked != "" {
+		if marked := v.turnOf(successor); marked != "" {
 			return marked
 		}
 	}
@@ -42,7 +42,7 @@ func (v *view) findTurn(began int64) wellknown.Turn {
 		// The stock controller, or a preview, made this pair.
 		return wellknown.TurnSurge
 	case successor == nil && (!v.goalIsRationed || n.movingToGoal) && !v.Policy.OnDelete && v.any(func(p *pod) bool {
-		return p.revision != v.want && p.servedSince(began)
+		return p.revision != v.want && p.takenSince(began)
 	}):
 		// Someone else, or an earlier process, removed the serving pod.
 		return wellknown.TurnDeleteFirst
@@ -59,7 +59,7 @@ func (in *intent) mayBeMidTurn(n *node, began int64) bool {
 	}
 	// While a release is held, findTurn takes a removed pod for an eviction.
 	return in.goalIsRationed && !slices.ContainsFunc(n.pods, (*pod).live) &&
-		slices.ContainsFunc(n.pods, func(p *pod) bool { return p.revision != in.goal && p.servedSince(began) })
+		slices.ContainsFunc(n.pods, func(p *pod) bool { return p.revision != in.goal && p.takenSince(began) })
 }
 
 // atRisk is true from a node's turn on, whenever the turn has not come good.

@@ -31,6 +31,8 @@ type view struct {
 	failedPod *pod
 	phase     phase
 	turn      wellknown.Turn
+	// wasBroken is true for a node whose daemon did not work before the release.
+	wasBroken bool
 }
 
 // look sorts a node's pods.
@@ -51,11 +53,13 @@ func (f *Fleet) look(n *node, now time.Time) view {
 	}
 	v.eligible = v.fit(n, v.want)
 	// A held update must not reach nodes through a changed selector or toleration.
-	if v.goalIsRationed && v.oldPod != nil && v.oldPod.revision != nil && v.newPod == nil && !n.movingToGoal {
-		v.eligible = max(v.eligible, min(v.fit(n, v.oldPod.revision), eligibility.Keep))
+	if v.goalIsRationed && v.oldPod != nil && !n.movingToGoal && n.info != nil && v.eligible == eligibility.Evict &&
+		(v.oldPod.revision == nil || v.fit(n, v.oldPod.revision) != eligibility.Evict) {
+		v.eligible = eligibility.Keep
 	}
 	v.phase = v.findPhase()
 	v.turn = v.findTurn(f.clock.began.Unix())
+	v.wasBroken = v.findWasBroken()
 	return v
 }
 
@@ -81,6 +85,7 @@ func (v *view) rank(a, b *pod) int {
 		fixed = daemonpod.FixedName(v.Name, v.node.name)
 	}
 	return cmp.Or(
+		trueFirst(v.isPinned(a), v.isPinned(b)),
 		trueFirst(a.Ready, b.Ready),
 		trueFirst(a.revision == v.want, b.revision == v.want),
 		trueFirst(a.revision == v.baseline, b.revision == v.baseline),
@@ -113,6 +118,13 @@ func (v *view) reached(t time.Time) bool {
 // earliest treats the zero time as never.
 func earliest(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
 		return b
 	}
 	return a

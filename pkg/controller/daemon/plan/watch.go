@@ -1,17 +1,27 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/baton-k8s/baton/internal/eligibility"
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/internal/revision"
 )
 
 // SetNode records a node as it is now. The Fleet keeps the value and does not change it.
 func (f *Fleet) SetNode(info *eligibility.Node) {
 	n := f.record(info.Name)
+	if n.info != nil && !n.info.Ready && info.Ready {
+		// What failed while the node was down, or shutting down, says nothing of it now.
+		n.justReturned = true
+		if n.work != nil {
+			n.work.failureBackoff, n.work.placementBackoff = backoff{}, backoff{}
+		}
+	}
 	n.info = info
 	f.touch(n)
 }
@@ -19,7 +29,7 @@ func (f *Fleet) SetNode(info *eligibility.Node) {
 // DeleteNode records that a node is gone.
 func (f *Fleet) DeleteNode(name string) {
 	if n := f.nodes[name]; n != nil {
-		n.info = nil
+		n.info, n.wasBroken = nil, false
 		n.startOver()
 		f.touch(n)
 	}
@@ -37,11 +47,19 @@ func (f *Fleet) SetPod(seen *Pod, now time.Time) {
 		p = &pod{}
 		f.remember(n, p, seen.Name)
 	}
-	was := p.Pod
-	if was.UID != seen.UID || p.unseen() {
+	was, createdAs := p.Pod, release.Hash(p.Hash)
+	firstSight := was.UID != seen.UID && !p.unseen()
+	switch {
+	case p.unseen():
+		*p, was = pod{brokenBefore: p.brokenBefore}, Pod{}
+		if seen.Hash == "" {
+			p.createdAs = createdAs
+		}
+	case firstSight:
 		*p, was = pod{}, Pod{}
 	}
-	p.Pod, p.relabelled = *seen, false
+	p.Pod, p.relabelled, p.wasReady = *seen, false, p.wasReady || seen.Ready
+	p.noteRecovery(&was)
 	if p.Terminating {
 		p.write = noWrite
 	}
@@ -49,7 +67,10 @@ func (f *Fleet) SetPod(seen *Pod, now time.Time) {
 		p.since = now
 	}
 	if f.intent != nil {
-		p.revision = f.intent.History.Of(p.Hash, p.Generation)
+		p.findRevision(f.intent.History)
+		if firstSight {
+			f.dateBreak(p)
+		}
 	}
 	if p.Dead && !was.Dead && !p.leaving() {
 		n.podFailed(now)
@@ -59,6 +80,12 @@ func (f *Fleet) SetPod(seen *Pod, now time.Time) {
 	}
 	n.forgetFinding(nodeIsEmpty)
 	f.touch(n)
+}
+
+// findRevision goes by a pod's labels or, where admission has removed them, by what
+// the pod was created as. To replace such a pod would only make another.
+func (p *pod) findRevision(h *revision.History) {
+	p.revision = h.Of(cmp.Or(p.Hash, string(p.createdAs)), p.Generation)
 }
 
 // Knows reports whether a pod of this name is on record.

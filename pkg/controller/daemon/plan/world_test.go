@@ -1,113 +1,31 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/baton-k8s/baton/internal/eligibility"
-	"github.com/baton-k8s/baton/internal/ownership"
-	"github.com/baton-k8s/baton/internal/podtemplate"
 	"github.com/baton-k8s/baton/internal/release"
-	"github.com/baton-k8s/baton/internal/revision"
-	"github.com/baton-k8s/baton/pkg/apis"
-	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
 // This file models a cluster: an API server with its watches, a scheduler and
 // kubelets. process_test.go runs Fleets against it.
-
-// image names a template, and is the hash of its revision.
-type image string
-
-const (
-	v1, v2, v3 image = "v1", "v2", "v3"
-	// broken never turns Ready, and flaky turns Ready once and then crashes.
-	broken, flaky image = "broken", "flaky"
-	// port1 and port2 have the same hostPort.
-	port1, port2 image = "port1", "port2"
-	// abrupt has a grace period of 0.
-	abrupt image = "abrupt"
-)
-
-var images = []image{v1, v2, v3, broken, flaky, port1, port2, abrupt}
-
-func (i image) hasPort() bool { return i == port1 || i == port2 }
-
-func (i image) patch() []byte {
-	ports, grace := "", 30
-	if i == abrupt {
-		grace = 0
-	}
-	if i.hasPort() {
-		ports = `,"ports":[{"containerPort":80,"hostPort":80,"protocol":"TCP"}]`
-	}
-	return fmt.Appendf(nil, `{"spec":{"template":{"$patch":"replace","metadata":{"labels":{"app":"agent"}},`+
-		`"spec":{"containers":[{"image":%q,"name":"c"%s}],"terminationGracePeriodSeconds":%d}}}}`, i, ports, grace)
-}
-
-// settings is the DaemonSet and its DaemonRollout at one moment.
-type settings struct {
-	// incarnation rises when the DaemonSet is deleted and created again.
-	incarnation    int
-	generation     int64
-	target, stable image
-	policy         apis.Policy
-	permit         *release.Permit
-}
-
-var histories sync.Map
-
-func (s settings) spec() Spec {
-	key := settings{generation: s.generation, target: s.target, stable: s.stable}
-	history, ok := histories.Load(key)
-	if !ok {
-		history, _ = histories.LoadOrStore(key, s.readHistory())
-	}
-	return Spec{Name: "agent", Generation: s.generation, Policy: s.policy, History: history.(*revision.History), Permit: s.permit}
-}
-
-func (s settings) readHistory() *revision.History {
-	selector := map[string]string{"app": "agent"}
-	ds := &appsv1.DaemonSet{
-		ObjectMeta: metav1.ObjectMeta{Name: "agent", UID: "u", Annotations: map[string]string{
-			appsv1.DeprecatedTemplateGeneration: strconv.FormatInt(s.generation, 10),
-		}},
-		Spec: appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: selector}},
-	}
-	var objects []*appsv1.ControllerRevision
-	for _, i := range images {
-		object := &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{
-			Name:            "agent-" + string(i),
-			Labels:          map[string]string{"app": "agent", appsv1.DefaultDaemonSetUniqueLabelKey: string(i)},
-			OwnerReferences: []metav1.OwnerReference{ownership.ControllerRef(ds)},
-		}}
-		object.Data.Raw = i.patch()
-		if i == s.stable {
-			object.Annotations = map[string]string{wellknown.AnnotationStable: "1"}
-		}
-		objects = append(objects, object)
-	}
-	template, err := podtemplate.FromPatch(s.target.patch())
-	if err != nil {
-		panic(err)
-	}
-	return revision.Read(ds, template, objects)
-}
 
 type simNode struct {
 	name, zone    string
 	down, tainted bool
 	// full is true when there is room for one pod and not for two.
 	full bool
+	// cramped is true when there is room for no further pod at all.
+	cramped bool
+	// sick is true when every pod crashes there, and shuttingDown when the kubelet
+	// of a down node fails every pod.
+	sick, shuttingDown bool
 }
 
 func (n simNode) info() *eligibility.Node {
@@ -120,11 +38,11 @@ func (n simNode) info() *eligibility.Node {
 
 type simPod struct {
 	Pod
+	image       image
 	incarnation int
 	relieves    string
 }
 
-func (p simPod) image() image  { return image(p.Hash) }
 func (p simPod) live() bool    { return !p.Terminating && !p.Dead }
 func (p simPod) serving() bool { return p.Ready && !p.Terminating }
 
@@ -157,10 +75,18 @@ func (s podSet) count(node string, is func(simPod) bool) int {
 func anyPod(simPod) bool { return true }
 
 type world struct {
-	now     time.Time
-	version int
-	nodes   map[string]simNode
-	pods    podSet
+	now                    time.Time
+	version, templateEdits int
+	nodes                  map[string]simNode
+	pods                   podSet
+	// stripsLabels is true while admission removes the revision labels of new pods.
+	stripsLabels bool
+	// revisionWritesFail is true while a webhook on ControllerRevisions is down.
+	revisionWritesFail bool
+	// lostRevision is true once a pod may be without its revision.
+	lostRevision bool
+	// probesFailUntil is when something that all pods depend on is back.
+	probesFailUntil time.Time
 
 	podLog      []change[simPod]
 	nodeLog     []change[simNode]
@@ -178,6 +104,7 @@ func (w *world) edit(change func(*settings)) {
 	change(&s)
 	if s.target != w.settings().target {
 		s.generation++
+		w.templateEdits++
 		if s.permit != nil {
 			s.permit = &release.Permit{Phase: release.Waiting}
 		}
@@ -198,8 +125,7 @@ func (w *world) editNode(name string, change func(*simNode)) {
 	w.putNode(n)
 	for _, p := range w.pods.sorted() {
 		if n.down && p.Node == name && p.Ready {
-			p.Ready, p.ReadySince = false, 0
-			w.putPod(p)
+			w.failProbe(p)
 		}
 	}
 }
@@ -226,7 +152,8 @@ func (w *world) deletePod(p simPod) {
 	if p.Terminating {
 		return
 	}
-	p.Terminating, p.Due = true, w.now.Unix()+30
+	grace, _ := p.image.stopping()
+	p.Terminating, p.DeletedAt, p.Due = true, w.now.Unix(), w.now.Unix()+grace
 	if p.Ready {
 		p.ServedUntil = w.now.Unix()
 	}
@@ -235,15 +162,28 @@ func (w *world) deletePod(p simPod) {
 	}
 }
 
-func (w *world) failPod(p simPod) {
-	p.Ready, p.ReadySince, p.Dead, p.Trouble = false, 0, true, trouble(CausePodFailing, "Evicted")
+func (w *world) failProbe(p simPod) {
+	if p.Ready {
+		p.Ready, p.ReadySince, p.UnreadySince = false, 0, w.now.Unix()
+	}
 	w.putPod(p)
 }
 
+func (w *world) failPod(p simPod) {
+	p.Dead, p.Trouble = true, trouble(CausePodFailing, "Evicted")
+	w.failProbe(p)
+}
+
+// stopsAt is when the kubelet is done with a terminating pod.
+func (p simPod) stopsAt() time.Time {
+	_, takes := p.image.stopping()
+	return time.Unix(p.DeletedAt+takes, 0)
+}
+
 func (w *world) crashPod(p simPod) {
-	p.Ready, p.ReadySince, p.Trouble = false, 0, trouble(CauseCrashLoop, "exit code 1")
+	p.Trouble = trouble(CauseCrashLoop, "exit code 1")
 	p.Restarts++
-	w.putPod(p)
+	w.failProbe(p)
 }
 
 // run lets the scheduler, the kubelet or the pod collector take a pod one step on.
@@ -257,12 +197,22 @@ func (w *world) run(p simPod) {
 	case !p.Bound:
 		w.schedule(p, n)
 	case n.down:
+		if n.shuttingDown && !p.Terminating {
+			p.Dead, p.Trouble = true, &Trouble{Cause: CauseKubeletRefused, Detail: "NodeShutdown", refused: true}
+			w.failProbe(p)
+		}
 	case p.Terminating:
-		w.removePod(p)
-	case p.Ready && p.image() == flaky:
+		if !w.now.Before(p.stopsAt()) {
+			w.removePod(p)
+		}
+	case n.sick || p.image == flaky && p.Restarts > 0:
+		if p.Ready || p.Restarts < 3 {
+			w.crashPod(p)
+		}
+	case p.Ready && p.image == flaky:
 		w.crashPod(p)
-	case !p.Ready && p.image() != broken && (p.image() != flaky || p.Restarts == 0):
-		p.Ready, p.ReadySince, p.Trouble = true, w.now.Unix(), nil
+	case !p.Ready && p.image != broken && !w.now.Before(w.probesFailUntil):
+		p.Ready, p.ReadySince, p.UnreadySince, p.Trouble = true, w.now.Unix(), 0, nil
 		w.putPod(p)
 	}
 }
@@ -271,11 +221,11 @@ func (w *world) schedule(p simPod, n simNode) {
 	placed := func(q simPod) bool { return q.Bound && !q.Dead }
 	var cause Cause
 	switch {
-	case n.tainted:
+	case n.tainted || !p.image.selects(n):
 		cause = CauseUnschedulable
-	case p.image().hasPort() && w.pods.count(n.name, func(q simPod) bool { return placed(q) && q.image().hasPort() }) > 0:
+	case p.image.hasPort() && w.pods.count(n.name, func(q simPod) bool { return placed(q) && q.image.hasPort() }) > 0:
 		cause = CausePodConflict
-	case n.full && w.pods.count(n.name, placed) > 0:
+	case n.cramped || n.full && w.pods.count(n.name, placed) > 0:
 		cause = CauseInsufficientResources
 	}
 	switch {
@@ -289,6 +239,14 @@ func (w *world) schedule(p simPod, n simNode) {
 	w.putPod(p)
 }
 
+func (w *world) createPod(p simPod) simPod {
+	p.UID, p.Created = types.UID("uid-"+strconv.Itoa(w.version)), w.now.Unix()
+	if w.stripsLabels {
+		p.Hash, p.Generation = "", ""
+	}
+	return w.putPod(p)
+}
+
 // serve answers a request as the API server and the writer together would.
 func (w *world) serve(a Action, incarnation int) Outcome {
 	p, exists := w.pods[a.Pod]
@@ -297,9 +255,9 @@ func (w *world) serve(a Action, incarnation int) Outcome {
 		if exists {
 			return Outcome{Result: Raced}
 		}
-		p = w.putPod(simPod{incarnation: incarnation, Pod: Pod{
-			Name: a.Pod, UID: types.UID("uid-" + strconv.Itoa(w.version)), Node: a.Node,
-			Hash: string(a.Revision.Hash), Mark: a.Mark, Created: w.now.Unix(),
+		p = w.createPod(simPod{image: imageOf(a.Revision), incarnation: incarnation, Pod: Pod{
+			Name: a.Pod, Node: a.Node, Hash: string(a.Revision.Hash), Generation: strconv.FormatInt(a.Revision.Generation, 10),
+			Mark: a.Mark, Trial: a.Trial, NodeWasBroken: a.NodeWasBroken,
 		}})
 		return Outcome{Pod: &p.Pod}
 	case Survey:
@@ -310,7 +268,7 @@ func (w *world) serve(a Action, incarnation int) Outcome {
 		}
 		return Outcome{}
 	case Measure:
-		return Outcome{Fits: true, Leaving: w.pods.count(a.Node, func(p simPod) bool { return p.Terminating }) > 0}
+		return Outcome{Fits: !w.nodes[a.Node].cramped, Leaving: w.pods.count(a.Node, func(p simPod) bool { return p.Terminating }) > 0}
 	default:
 	}
 
@@ -324,6 +282,12 @@ func (w *world) serve(a Action, incarnation int) Outcome {
 		return Outcome{Result: Raced}
 	case a.Verb == Delete:
 		w.deletePod(p)
+	case a.Verb == Adopt:
+		p.Orphan = false
+		p = w.putPod(p)
+	case a.Verb == Relabel:
+		p.Hash = string(a.Revision.Hash)
+		p = w.putPod(p)
 	case a.Verb == Confirm && p.relieves != a.Mark:
 		p.relieves = a.Mark
 		p = w.putPod(p)

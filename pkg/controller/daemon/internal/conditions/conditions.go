@@ -232,7 +232,7 @@ func Past(ds *appsv1.DaemonSet, spec plan.Spec) plan.Past {
 		}
 	case wellknown.ReasonProgressDeadlineExceeded:
 		if observed {
-			past.Moving = progressing.LastTransitionTime.Add(-spec.Policy.ProgressDeadline)
+			past.Moving, past.Stalled = progressing.LastTransitionTime.Add(-spec.Policy.ProgressDeadline), true
 		}
 	case "", wellknown.ReasonClaimRefused, wellknown.ReasonStockControllerActive:
 		// The counts are the stock controller's.

@@ -114,7 +114,7 @@ func TestTheUpdateIsResumedFromTheStatus(t *testing.T) {
 	}{
 		"the clock runs on":              {reason: wellknown.ReasonUpdating, want: plan.Past{Moving: noon}},
 		"an edit starts it again":        {reason: wellknown.ReasonUpdating, edited: true},
-		"a stalled update stays stalled": {reason: wellknown.ReasonProgressDeadlineExceeded, want: plan.Past{Moving: noon.Add(-time.Minute)}},
+		"a stalled update stays stalled": {reason: wellknown.ReasonProgressDeadlineExceeded, want: plan.Past{Stalled: true, Moving: noon.Add(-time.Minute)}},
 		"it was over":                    {reason: wellknown.ReasonComplete, want: plan.Past{Complete: true}},
 		"a new template since":           {reason: wellknown.ReasonComplete, edited: true},
 		"the stock controller finished":  {updated: 3, want: plan.Past{Complete: true}},

@@ -6,11 +6,12 @@ import (
 )
 
 // chores are asked in this order, and one write is made at a time.
-var chores = []chore{markStable, prune}
+var chores = []chore{mark, prune}
 
 const (
-	markingStable writeName = "marking the stable ControllerRevision"
-	pruning       writeName = "pruning the ControllerRevisions"
+	markingStable  writeName = "marking the stable ControllerRevision"
+	markingApplied writeName = "marking the ControllerRevision as applied"
+	pruning        writeName = "pruning the ControllerRevisions"
 	// pruningAtRest follows once no pod of an old revision is about.
 	pruningAtRest writeName = "pruning the ControllerRevisions after the update"
 )
@@ -19,12 +20,17 @@ const (
 // deleted, so that a client sees the duplicate that it has just created.
 const pruneDelay = 5 * time.Second
 
-func markStable(s situation) (*write, time.Time) {
-	history := s.history
-	if history.Stable == history.Target || s.done.Has(markingStable) || !s.fleet.TargetIsSound() {
+func mark(s situation) (*write, time.Time) {
+	m, due := s.fleet.NextMark()
+	name := markingStable
+	if !m.Applied.At.IsZero() {
+		name = markingApplied
+	}
+	if !due || s.done.Has(name) {
 		return nil, time.Time{}
 	}
-	return &write{markingStable, func(ctx context.Context, store Store) error { return store.MarkStable(ctx, history) }}, time.Time{}
+	history := s.history
+	return &write{name, func(ctx context.Context, store Store) error { return store.Mark(ctx, history, m) }}, time.Time{}
 }
 
 func prune(s situation) (*write, time.Time) {

@@ -30,7 +30,8 @@ const retryDelay = 2 * time.Second
 // Store is a revision.Store.
 type Store interface {
 	Sync(ctx context.Context, ds *appsv1.DaemonSet, template *podtemplate.Template, inNamespace []*appsv1.ControllerRevision) (*revision.History, error)
-	MarkStable(ctx context.Context, h *revision.History) error
+	Restore(ctx context.Context, ds *appsv1.DaemonSet, lost []*appsv1.ControllerRevision) ([]*appsv1.ControllerRevision, error)
+	Mark(ctx context.Context, h *revision.History, m revision.Mark) error
 	Prune(ctx context.Context, ds *appsv1.DaemonSet, h *revision.History, hashesInUse sets.Set[string]) error
 }
 
@@ -42,7 +43,9 @@ type Objects interface {
 // Fleet is what a Keeper asks of a plan.Fleet.
 type Fleet interface {
 	Summary(now time.Time) plan.Summary
+	NextMark() (revision.Mark, bool)
 	TargetIsSound() bool
+	IsHeldBack() bool
 	HashesInUse() sets.Set[string]
 }
 
@@ -143,9 +146,16 @@ func needsNoPods(err error) bool { return apierror.IsStale(err) || apierror.IsNa
 func (k *Keeper) startSync(ds watches.DaemonSet, b *behind) {
 	b.asked = true
 	objects := k.config.Objects.RevisionsIn(ds.Namespace)
+	var lost []*appsv1.ControllerRevision
+	if k.config.Fleet.IsHeldBack() {
+		lost = k.synced.History.Lost(objects)
+	}
 	var history *revision.History
-	k.sync.Start(func(ctx context.Context) (err error) {
-		history, err = k.config.Store.Sync(ctx, ds.DaemonSet, ds.Template, objects)
+	k.sync.Start(func(ctx context.Context) error {
+		restored, err := k.config.Store.Restore(ctx, ds.DaemonSet, lost)
+		if err == nil {
+			history, err = k.config.Store.Sync(ctx, ds.DaemonSet, ds.Template, append(objects, restored...))
+		}
 		return err
 	}, func(err error, now time.Time) {
 		if err == nil {

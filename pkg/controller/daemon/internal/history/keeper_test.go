@@ -47,8 +47,12 @@ func (s *scene) Sync(ctx context.Context, ds *appsv1.DaemonSet, _ *podtemplate.T
 	return &revision.History{Target: &revision.Revision{Hash: release.Hash(fmt.Sprint("v", ds.Generation))}, Stable: s.stable}, s.call(ctx, "sync")
 }
 
-func (s *scene) MarkStable(ctx context.Context, _ *revision.History) error {
+func (s *scene) Mark(ctx context.Context, _ *revision.History, _ revision.Mark) error {
 	return s.call(ctx, "mark")
+}
+
+func (*scene) Restore(context.Context, *appsv1.DaemonSet, []*appsv1.ControllerRevision) ([]*appsv1.ControllerRevision, error) {
+	return nil, nil
 }
 
 func (s *scene) Prune(ctx context.Context, _ *appsv1.DaemonSet, _ *revision.History, _ sets.Set[string]) error {
@@ -57,6 +61,8 @@ func (s *scene) Prune(ctx context.Context, _ *appsv1.DaemonSet, _ *revision.Hist
 
 func (*scene) RevisionsIn(string) []*appsv1.ControllerRevision { return nil }
 func (s *scene) Summary(time.Time) plan.Summary                { return s.summary }
+func (s *scene) NextMark() (revision.Mark, bool)               { return revision.Mark{}, s.sound }
+func (*scene) IsHeldBack() bool                                { return false }
 func (s *scene) TargetIsSound() bool                           { return s.sound }
 func (*scene) HashesInUse() sets.Set[string]                   { return nil }
 

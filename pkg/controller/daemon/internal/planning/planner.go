@@ -48,6 +48,8 @@ type Planner struct {
 	findings    apis.Findings
 
 	spec plan.Spec
+	// heldBack is the revision that a DaemonRollout last kept from some nodes.
+	heldBack release.Hash
 	// compared is the last history known to equal that of spec. Comparing templates
 	// on every event would cost more than the event.
 	compared *revision.History
@@ -113,6 +115,10 @@ func (p *Planner) Configure(ds *appsv1.DaemonSet, in Inputs) bool {
 	if old.Permit = spec.Permit; samePermit && old == spec {
 		return false
 	}
+	if p.losesItsSteps(spec) {
+		p.config.Events.Warn(ds, wellknown.EventDaemonRolloutDeleted, "the DaemonRollout is gone, so revision "+string(spec.History.Target.Hash)+
+			" now rolls to all nodes; to stop it, run kubectl baton pause "+ds.Name+" or create the DaemonRollout again")
+	}
 	if old.History == nil {
 		p.config.Fleet.Resume(conditions.Past(ds, spec))
 	}
@@ -120,4 +126,20 @@ func (p *Planner) Configure(ds *appsv1.DaemonSet, in Inputs) bool {
 	p.spec = spec
 	p.config.Fleet.Configure(spec, p.config.Clock.Now())
 	return true
+}
+
+// losesItsSteps reports, once, that a release is no longer held back because its
+// DaemonRollout has gone.
+func (p *Planner) losesItsSteps(spec plan.Spec) bool {
+	before, target := p.heldBack, spec.History.Target
+	switch permit := spec.Permit; {
+	case permit == nil:
+		p.heldBack = ""
+		return before == target.Hash && spec.History.Stable != target
+	case permit.Phase == release.Canary || permit.Phase == release.Preview:
+		p.heldBack = target.Hash
+	case permit.Phase != release.Waiting:
+		p.heldBack = ""
+	}
+	return false
 }

@@ -108,11 +108,7 @@ func (r *Reporter) Report(cached *appsv1.DaemonSet, summary plan.Summary) time.T
 	troubles := r.config.Fleet.Troubles(now)
 	r.announce(ds, summary)
 	r.gauges.Set(r.config.Key, summary, conditions.CountCauses(troubles), conditions.IsStalled(summary.Reason))
-	if r.config.Gate != nil {
-		progress := r.config.Fleet.Progress(now)
-		progress.DaemonSet = ds.UID
-		r.config.Gate.Report(r.config.Key, &progress)
-	}
+	r.reportProgress(ds, false, now)
 	r.summary = summary
 
 	status := *ds.Status.DeepCopy()
@@ -152,8 +148,12 @@ func (r *Reporter) ReportObstacle(cached *appsv1.DaemonSet, obstacle Obstacle, s
 	status := *ds.Status.DeepCopy()
 	if summary == nil {
 		r.Withdraw()
+		if obstacle.Reason != wellknown.ReasonRevisionRefused && r.config.Gate != nil {
+			// The stock controller may be at work, and knows nothing of pinned Services.
+			r.config.Gate.Report(r.config.Key, &release.Progress{StandsDown: obstacle.Message})
+		}
 	} else {
-		r.withdrawProgress()
+		r.reportProgress(ds, true, now)
 		r.summary = *summary
 		r.gauges.Set(r.config.Key, r.summary, conditions.CountCauses(r.config.Fleet.Troubles(now)), false)
 		setCounts(&status, r.summary)
@@ -166,12 +166,16 @@ func (r *Reporter) ReportObstacle(cached *appsv1.DaemonSet, obstacle Obstacle, s
 // Withdraw takes back the metrics and the progress.
 func (r *Reporter) Withdraw() {
 	r.gauges.Forget(r.config.Key)
-	r.withdrawProgress()
-}
-
-func (r *Reporter) withdrawProgress() {
 	if r.config.Gate != nil {
 		r.config.Gate.Report(r.config.Key, nil)
+	}
+}
+
+func (r *Reporter) reportProgress(ds *appsv1.DaemonSet, obstructed bool, now time.Time) {
+	if r.config.Gate != nil {
+		progress := r.config.Fleet.Progress(now)
+		progress.DaemonSet, progress.Obstructed = ds.UID, obstructed
+		r.config.Gate.Report(r.config.Key, &progress)
 	}
 }
 

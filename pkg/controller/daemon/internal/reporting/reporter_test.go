@@ -89,7 +89,7 @@ func TestAFailedWriteIsRetriedAfterAPause(t *testing.T) {
 	})
 }
 
-func TestAnObstacleAcknowledgesNoGenerationAndWithdrawsTheProgress(t *testing.T) {
+func TestAnObstacleAcknowledgesNoGenerationAndSaysThatBatonStandsDown(t *testing.T) {
 	run(t, func(s *scene) {
 		s.report(3)
 		s.Expect("progress", &release.Progress{DaemonSet: s.cached.UID}, s.progress)
@@ -97,8 +97,8 @@ func TestAnObstacleAcknowledgesNoGenerationAndWithdrawsTheProgress(t *testing.T)
 		s.Clock.Step(statusInterval)
 		s.reporter.ReportObstacle(s.cached, Obstacle{Reason: wellknown.ReasonClaimRefused, Message: "no"}, nil)
 		s.Settle()
-		s.Expect("reason, generation and progress", []any{wellknown.ReasonClaimRefused, int64(1), true},
-			[]any{conditions.ReasonOf(s.stored, wellknown.ConditionBlocked), s.stored.Status.ObservedGeneration, s.progress == nil})
+		s.Expect("reason, generation and progress", []any{wellknown.ReasonClaimRefused, int64(1), &release.Progress{StandsDown: "no"}},
+			[]any{conditions.ReasonOf(s.stored, wellknown.ConditionBlocked), s.stored.Status.ObservedGeneration, s.progress})
 
 		s.report(3)
 		s.Expect("reason afterwards", wellknown.ReasonAsExpected, conditions.ReasonOf(s.stored, wellknown.ConditionBlocked))

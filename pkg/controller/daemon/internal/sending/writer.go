@@ -60,7 +60,7 @@ type writer struct {
 func (w writer) do(ctx context.Context, a plan.Action) (plan.Outcome, error) {
 	switch a.Verb {
 	case plan.Create:
-		return found(w.builder.Create(ctx, w.lean, a.Node, a.Pod, a.Mark))
+		return found(w.builder.Create(ctx, w.lean, a.Node, a.Pod, daemonpod.Marks{Turn: a.Mark, Trial: a.Trial, NodeWasBroken: a.NodeWasBroken}))
 	case plan.Delete:
 		preconditions := &metav1.Preconditions{UID: &a.UID}
 		if a.ResourceVersion != "" {
@@ -79,6 +79,8 @@ func (w writer) do(ctx context.Context, a plan.Action) (plan.Outcome, error) {
 		return found(pod, err)
 	case plan.Confirm:
 		return w.confirm(ctx, a)
+	case plan.Relabel:
+		return found(w.patch(ctx, a, patchMeta{Labels: map[string]string{appsv1.DefaultDaemonSetUniqueLabelKey: string(a.Revision.Hash)}}))
 	case plan.Survey:
 		return w.survey(ctx, a)
 	case plan.Measure:
@@ -108,16 +110,24 @@ func (w writer) release(ctx context.Context, a plan.Action) (plan.Outcome, error
 	return plan.Outcome{}, ownership.ReleasePod(ctx, w.client, w.ds, a.Pod, a.UID)
 }
 
-func (w writer) confirm(ctx context.Context, a plan.Action) (plan.Outcome, error) {
-	type patchMeta struct {
-		UID         types.UID         `json:"uid"`
-		Annotations map[string]string `json:"annotations"`
-	}
-	patch, err := json.Marshal(map[string]patchMeta{"metadata": {a.UID, map[string]string{wellknown.AnnotationRelieves: a.Mark}}})
+type patchMeta struct {
+	UID         types.UID         `json:"uid"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// patch changes the metadata of the action's pod, and of no later one of its name.
+func (w writer) patch(ctx context.Context, a plan.Action, meta patchMeta) (*corev1.Pod, error) {
+	meta.UID = a.UID
+	patch, err := json.Marshal(map[string]patchMeta{"metadata": meta})
 	if err != nil {
-		return plan.Outcome{}, err
+		return nil, err
 	}
-	pod, err := w.pods.Patch(ctx, a.Pod, types.MergePatchType, patch, metav1.PatchOptions{})
+	return w.pods.Patch(ctx, a.Pod, types.MergePatchType, patch, metav1.PatchOptions{})
+}
+
+func (w writer) confirm(ctx context.Context, a plan.Action) (plan.Outcome, error) {
+	pod, err := w.patch(ctx, a, patchMeta{Annotations: map[string]string{wellknown.AnnotationRelieves: a.Mark}})
 	if err == nil && !watches.Belongs(pod, w.ds.UID, w.selector) {
 		return plan.Outcome{Result: plan.Gone}, nil
 	}

@@ -1,0 +1,82 @@
+package plan
+
+import "time"
+
+// This file tells what was broken before a release from what breaks during it.
+// The first is replaced without a slot, and is no evidence against the release.
+
+// noteBrokenPods is called when a template is applied.
+func (n *node) noteBrokenPods() {
+	for _, p := range n.pods {
+		p.noteIfBroken()
+	}
+}
+
+// noteAbortedPods lets the pods of an aborted revision that do not serve go at once.
+func (n *node) noteAbortedPods(in *intent) {
+	for _, p := range n.pods {
+		if p.revision != in.goal {
+			p.noteIfBroken()
+		}
+	}
+}
+
+func (p *pod) noteIfBroken() {
+	p.brokenBefore = !p.Ready && p.ServedUntil == 0 && (p.brokenBefore || p.write < deleteSent)
+	p.wasCrashing = p.brokenBefore && p.Trouble != nil && p.Trouble.Cause == CauseCrashLoop
+}
+
+// dateBreak judges by its timestamps a pod that this process has not seen before.
+// They are whole seconds, and a tie costs a slot.
+func (f *Fleet) dateBreak(p *pod) {
+	before := f.applied
+	if abort := f.intent.History.Target.Abort; p.revision != f.intent.goal && abort.At.After(before) {
+		before = abort.At
+	}
+	if p.unreadyFrom() < before.Unix() || f.intent.isThisUpdate(p.NodeWasBroken) && p.revision != f.intent.History.Target {
+		p.noteIfBroken()
+	}
+}
+
+// noteRecovery ends brokenBefore when a pod has been Ready. One that crashes is
+// Ready for a moment each time, so it has to last: see recovered.
+func (p *pod) noteRecovery(was *Pod) {
+	if !p.wasCrashing && (p.Ready || was.UnreadySince != 0 && was.UnreadySince != p.UnreadySince) {
+		p.brokenBefore = false
+	}
+}
+
+func (p *pod) recoveredAt() time.Time { return p.since.Add(restartProbation) }
+
+// forgetRecovered ends brokenBefore for pods that have stopped crashing.
+func (n *node) forgetRecovered(now time.Time) (next time.Time) {
+	for _, p := range n.pods {
+		switch {
+		case !p.brokenBefore || !p.Ready:
+		case now.Before(p.recoveredAt()):
+			next = earliest(next, p.recoveredAt())
+		default:
+			p.brokenBefore, p.wasCrashing = false, false
+		}
+	}
+	return next
+}
+
+// findWasBroken reports whether the node's daemon did not work before the release,
+// on the revision that works elsewhere. A node that an earlier release broke is
+// not such a node: it is the first place where a fix has to show.
+func (v *view) findWasBroken() bool {
+	broken := v.node.wasBroken && v.oldPod == nil && v.newPod == nil
+	for _, p := range v.node.pods {
+		switch {
+		case p.relabelled:
+		case p.revision == v.History.Target:
+			if v.isThisUpdate(p.NodeWasBroken) {
+				return true
+			}
+		case p.brokenBefore:
+			broken = broken || p.NodeWasBroken != 0 || v.stable == nil && p.Mark == "" || v.stable != nil && p.revision == v.stable
+		}
+	}
+	return broken && v.stable != v.History.Target && !v.any(func(p *pod) bool { return p.live() && p.revision != v.History.Target && !p.brokenBefore })
+}

@@ -1,0 +1,77 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/staging/wellknown"
+)
+
+// Configure applies a Spec to every node.
+func (f *Fleet) Configure(spec Spec, now time.Time) {
+	hasOtherPods := false
+	for _, n := range f.nodes {
+		for _, p := range n.pods {
+			p.findRevision(spec.History)
+			hasOtherPods = hasOtherPods || p.revision != spec.History.Target && !p.relabelled
+		}
+		f.touch(n)
+	}
+	before := f.intent
+	f.intent = newIntent(spec, f.findStable(spec, now), hasOtherPods)
+	f.intent.blue = f.findBlue(f.intent)
+	if before == nil {
+		f.takeOver(hasOtherPods, now)
+	} else {
+		f.change(before, now)
+	}
+}
+
+// takeOver works out from the pods what an earlier process knew.
+func (f *Fleet) takeOver(hasOtherPods bool, now time.Time) {
+	in := f.intent
+	if f.applied = in.History.Target.Applied.At; f.applied.IsZero() || f.applied.After(now) {
+		f.applied = now
+	}
+	if f.applied.Before(f.clock.began) {
+		// The revision has been deleted and recorded again.
+		f.clock.began = f.applied
+	}
+	midUpdate := !in.Policy.Surges() && (hasOtherPods || in.stage == release.Aborted)
+	for _, n := range f.nodes {
+		for _, p := range n.pods {
+			f.dateBreak(p)
+		}
+		if midUpdate && in.mayBeMidTurn(n, f.clock.began.Unix()) {
+			n.turn, n.turnFor = wellknown.TurnDeleteFirst, in.wanted(n).Hash
+		}
+	}
+}
+
+// change drops what was true only of the Spec before.
+func (f *Fleet) change(before *intent, now time.Time) {
+	after := f.intent
+	newTemplate := !before.isReleasing(after.Spec)
+	newUpdate := newTemplate || before.goal.Hash != after.goal.Hash
+	if newTemplate {
+		f.applied = now
+	}
+	if newUpdate {
+		f.clock = progressClock{began: now}
+	}
+	for _, n := range f.nodes {
+		switch {
+		case newTemplate:
+			n.wasBroken = false
+			n.noteBrokenPods()
+		case newUpdate && after.stage == release.Aborted:
+			n.noteAbortedPods(after)
+		}
+		if newUpdate {
+			n.startOver()
+		}
+		if newUpdate || before.Policy != after.Policy || before.stage != after.stage {
+			n.distrustAnswers()
+		}
+	}
+}

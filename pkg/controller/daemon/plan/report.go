@@ -1,0 +1,67 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/baton-k8s/baton/internal/release"
+)
+
+// Progress is the report for the rollout controller, but for the DaemonSet's UID.
+func (f *Fleet) Progress(now time.Time) release.Progress {
+	failing, in, t := f.Summary(now).Failing, f.intent, &f.totals
+	target := in.History.Target
+	p := release.Progress{
+		Target:           target.Hash,
+		Generation:       in.Generation,
+		Abort:            target.Abort,
+		AbortedOn:        target.AbortedOn,
+		FirstInstall:     in.firstInstall,
+		Eligible:         t.of(fitsTarget),
+		Live:             t.of(fitsTargetLive),
+		Updated:          t.of(tookTarget),
+		Available:        t.of(runsTarget),
+		Outdated:         t.of(hasOutdated),
+		Excused:          f.excused(),
+		Blue:             in.blue,
+		Strays:           t.of(servesNotBlue),
+		DeadlineExceeded: failing,
+		Paused:           in.Policy.Paused || in.Policy.Invalid || in.Policy.OnDelete || in.TakingOver,
+		CannotDouble:     in.cannotPreview(),
+	}
+	if in.stable != nil {
+		p.Stable = in.stable.Hash
+	}
+	if in.Permit != nil && in.Permit.Active != "" {
+		p.Active, p.ActiveIsGone = in.Permit.Active, t.of(hasPinnedPod) == 0
+	}
+	switch {
+	case in.stableIsUnmarked():
+		p.Unprepared = fmt.Sprintf("ControllerRevision %s has yet to be marked as stable", in.stable.Name)
+	case t.of(needsRelabel) > 0:
+		p.Unprepared = "some pods have yet to get the hash label of their revision"
+	}
+	p.Restarts, p.CannotStart = f.targetFailures()
+	return p
+}
+
+// targetFailures returns the most restarts of a pod of the target, and why one cannot start.
+func (f *Fleet) targetFailures() (restarts int32, cannotStart string) {
+	var doomed *pod
+	for n := range f.troubled {
+		for _, p := range n.pods {
+			if p.revision != f.intent.History.Target || p.Terminating || n.wasBroken && f.excuses() {
+				continue
+			}
+			restarts = max(restarts, p.Restarts)
+			// A crash loop is judged by its restarts.
+			if p.Trouble.dooms() && p.Trouble.Cause != CauseCrashLoop && (doomed == nil || p.Name < doomed.Name) {
+				doomed = p
+			}
+		}
+	}
+	if doomed != nil {
+		cannotStart = fmt.Sprintf("pod %s: %s: %s", doomed.Name, doomed.Trouble.Cause, doomed.Trouble.Detail)
+	}
+	return restarts, cannotStart
+}

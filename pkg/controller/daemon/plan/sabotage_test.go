@@ -1,0 +1,123 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/baton-k8s/baton/internal/release"
+)
+
+// violation ends a history that is expected to break a promise.
+type violation string
+
+type catcher struct{}
+
+func (catcher) Fatalf(format string, args ...any) { panic(violation(fmt.Sprintf(format, args...))) }
+
+func firstViolation(h history, broken sabotage) (found violation) {
+	defer func() {
+		if r := recover(); r != nil {
+			var ok bool
+			if found, ok = r.(violation); !ok {
+				panic(r)
+			}
+		}
+	}()
+	play(catcher{}, h, broken)
+	return ""
+}
+
+// everyPod changes the record of each pod behind the Fleet's back.
+func everyPod(change func(*pod)) func(*Fleet) {
+	return func(f *Fleet) {
+		for _, n := range f.nodes {
+			for _, p := range n.pods {
+				change(p)
+			}
+			f.touch(n)
+		}
+	}
+}
+
+func TestSimulationCatchesABrokenEngine(t *testing.T) {
+	for name, tc := range map[string]struct {
+		sabotage sabotage
+		want     string
+	}{
+		"names that are no lock": {
+			sabotage{onAction: func(a *Action, n uint64) {
+				if a.Verb == Create {
+					a.Pod += fmt.Sprint("-", n)
+				}
+			}},
+			"AtMostOne:",
+		},
+		"deletes without their precondition": {
+			sabotage{onAction: func(a *Action, _ uint64) { a.ResourceVersion = "" }},
+			"AtLeastOne:",
+		},
+		"slots that are forgotten": {
+			sabotage{beforeNext: func(f *Fleet) { f.ledger.surge.Used, f.ledger.unavailable.Used = 0, 0 }},
+			"budget:",
+		},
+		"unready pods that all go for free": {
+			sabotage{beforeNext: everyPod(func(p *pod) { p.brokenBefore = !p.Ready })},
+			"budget:",
+		},
+		"a queue without a bound": {
+			sabotage{onRoom: func(r *Room) { r.Urgent = everything }},
+			"queue:",
+		},
+		"a stable mark that is taken on trust": {
+			sabotage{onSpec: func(s *Spec) { s.History.Target.Applied.Marked = true }},
+			"version:",
+		},
+		"a pin that outlasts its pods": {
+			sabotage{onProgress: func(p *release.Progress) { p.ActiveIsGone = false }},
+			"endpoints: the Service is pinned",
+		},
+		"old pods that go before the switch": {
+			sabotage{onSpec: func(s *Spec) {
+				if s.Permit != nil && s.Permit.Phase == release.Preview {
+					s.Permit = &release.Permit{Phase: release.Switched}
+				}
+			}},
+			"endpoints: agent-",
+		},
+		"an abort that is kept in the status alone": {sabotage{losesAbortMark: true}, "abort:"},
+		"empty nodes that wait for a pause": {
+			sabotage{beforeNext: func(f *Fleet) {
+				for _, n := range f.nodes {
+					if f.intent.Policy.Paused && len(n.pods) == 0 {
+						n.editWork().failureBackoff.until = f.applied.AddDate(0, 0, 1)
+						f.touch(n)
+					}
+				}
+			}},
+			"empty nodes:",
+		},
+		"a sick node that counts against the release": {
+			sabotage{beforeNext: everyPod(func(p *pod) { p.NodeWasBroken = 0 })},
+			"good release:",
+		},
+		"waits without a reason": {
+			sabotage{beforeNext: func(f *Fleet) {
+				for _, n := range f.nodes {
+					n.assessment.reason = ""
+				}
+			}},
+			"silent:",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for seed := range 5000 {
+				if strings.HasPrefix(string(firstViolation(randomHistory.Example(seed), tc.sabotage)), tc.want) {
+					t.Logf("caught by history %d", seed)
+					return
+				}
+			}
+			t.Errorf("no history broke the promise %q", tc.want)
+		})
+	}
+}

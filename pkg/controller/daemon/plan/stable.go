@@ -1,0 +1,162 @@
+package plan
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/internal/revision"
+)
+
+// findStable returns the revision that the fleet served when the release began,
+// or nil. The stable mark alone cannot tell: it is set when an update is over, and
+// the last one may still be ending, or have been the stock controller's.
+func (f *Fleet) findStable(spec Spec, now time.Time) *revision.Revision {
+	h, before := spec.History, f.intent
+	if h.Stable == h.Target {
+		return h.Stable
+	}
+	if p := spec.Permit; p != nil && p.Promoted {
+		if promoted := h.Of(string(p.Active), ""); promoted != nil && promoted != h.Target && promoted.Abort.IsZero() {
+			return promoted
+		}
+	}
+	c := f.takeCensus(spec, now)
+	switch {
+	case before != nil && before.isReleasing(spec) && before.stable != nil && before.stable != before.History.Stable && !h.Target.Applied.Marked:
+		// What was found at the start holds until its mark is stored.
+		if found := h.Of(string(before.stable.Hash), ""); found != nil {
+			return found
+		}
+	case !h.Target.Applied.Marked && (before == nil || !before.isReleasing(spec)):
+		if served := c.successorOf(h); served != nil {
+			return served
+		}
+	}
+	if c.of(h.Stable).live == 0 && c.of(nil).serving > 0 {
+		// The fleet has moved on to a revision that has since been deleted.
+		return nil
+	}
+	return h.Stable
+}
+
+// isReleasing reports whether a Spec is about the same release.
+func (in *intent) isReleasing(spec Spec) bool {
+	return in.Generation == spec.Generation && in.History.Target.Hash == spec.History.Target.Hash
+}
+
+// census counts the live pods on nodes that are up, by revision. Those whose
+// revision is gone are under nil.
+type census map[*revision.Revision]usage
+
+type usage struct {
+	live, serving int
+	// unrationed is true if a pod was created while every node might have one.
+	unrationed bool
+	// afterAbort is true if a pod was created after the revision had been aborted.
+	afterAbort bool
+	// inThisUpdate is true if a pod has had its turn in the present update.
+	inThisUpdate bool
+}
+
+func (c census) of(r *revision.Revision) usage { return c[r] }
+
+func (f *Fleet) takeCensus(spec Spec, now time.Time) census {
+	c := census{}
+	for _, n := range f.nodes {
+		for _, p := range n.pods {
+			if !n.up() || !p.live() || p.relabelled || p.Hash == "" {
+				continue
+			}
+			u := c[p.revision]
+			u.live++
+			// A pod whose probe fails for a moment still counts, and one that crashes does not.
+			if p.Restarts == 0 && (p.Ready || p.wasReady) || p.Ready && !now.Before(p.availableAt(restartProbation)) {
+				u.serving++
+			}
+			u.unrationed = u.unrationed || !p.Trial
+			u.afterAbort = u.afterAbort || p.revision != nil && !p.unseen() && p.Created > p.revision.Abort.At.Unix()
+			u.inThisUpdate = u.inThisUpdate || spec.turnOf(p) != ""
+			c[p.revision] = u
+		}
+	}
+	return c
+}
+
+// successorOf returns the revision that has taken the place of the marked one, or nil.
+func (c census) successorOf(h *revision.History) *revision.Revision {
+	remaining := c.of(nil).live
+	if h.Stable != nil {
+		remaining += c.of(h.Stable).live
+	}
+	var best *revision.Revision
+	for r, u := range c {
+		var qualifies bool
+		switch {
+		case r == nil || r == h.Stable || h.Stable != nil && r.Number < h.Stable.Number || 2*u.serving <= u.live:
+		case r == h.Target:
+			// Another controller has rolled it out already.
+			qualifies = len(c) == 1 && u.unrationed && !u.inThisUpdate && r.Abort.IsZero()
+		case !r.Abort.IsZero():
+			qualifies = remaining == 0 && u.afterAbort
+		default:
+			// A canary that was never promoted is abandoned, unless nothing else is left.
+			qualifies = remaining == 0 || u.unrationed && u.serving > remaining
+		}
+		if qualifies && (best == nil || cmp.Or(cmp.Compare(u.serving, c[best].serving), cmp.Compare(r.Number, best.Number), cmp.Compare(r.Name, best.Name)) > 0) {
+			best = r
+		}
+	}
+	return best
+}
+
+// findBlue returns the hash label of the pods that served before the release.
+func (f *Fleet) findBlue(in *intent) release.Hash {
+	if in.stable != nil {
+		return in.stable.Hash
+	}
+	counts, blue := map[string]int{}, ""
+	for _, n := range f.nodes {
+		for _, p := range n.pods {
+			if p.live() && !p.relabelled && p.revision != in.History.Target && p.Hash != "" {
+				counts[p.Hash]++
+				if cmp.Or(cmp.Compare(counts[p.Hash], counts[blue]), cmp.Compare(p.Hash, blue)) > 0 {
+					blue = p.Hash
+				}
+			}
+		}
+	}
+	return release.Hash(blue)
+}
+
+// NextMark returns what the history has yet to remember, if there is anything.
+// Ask again once the Fleet has been configured with a history that shows it.
+func (f *Fleet) NextMark() (revision.Mark, bool) {
+	in := f.intent
+	target := in.History.Target
+	switch {
+	case in.stableIsUnmarked():
+		return revision.Mark{On: in.stable}, true
+	case !target.Applied.Marked:
+		return revision.Mark{On: target, Applied: revision.Applied{At: f.applied, Generation: target.Applied.Generation}}, true
+	case in.stable != target && f.TargetIsSound():
+		return revision.Mark{On: target}, true
+	}
+	return revision.Mark{}, false
+}
+
+func (in *intent) stableIsUnmarked() bool { return in.stable != nil && in.stable != in.History.Stable }
+
+// TargetIsSound reports whether the target may be marked stable: no live eligible
+// node has an older pod, no node is worse off for it, and it has been seen to run.
+func (f *Fleet) TargetIsSound() bool {
+	t := &f.totals
+	failed := f.intent.Policy.Invalid || f.clock.failing
+	return f.intent.isUnstaged() && !failed && t.of(hasOutdated) == 0 && t.of(isUnproven) == 0 && t.of(runsTarget) > 0
+}
+
+// IsHeldBack reports whether nodes may come to need the stable revision: the release
+// is staged, aborted or paused. It may be called before Configure.
+func (f *Fleet) IsHeldBack() bool {
+	return f.intent != nil && (f.intent.Permit != nil || f.intent.Policy.Paused)
+}

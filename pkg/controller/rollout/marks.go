@@ -1,0 +1,40 @@
+package rollout
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/internal/revision"
+	"github.com/baton-k8s/baton/internal/rollout/steps"
+)
+
+// markTimeout bounds how long an abort waits for its mark.
+const markTimeout = 2 * time.Second
+
+// rereadAbort brings what a report says of the abort mark up to date.
+func (c *Controller) rereadAbort(ctx context.Context, key types.NamespacedName, progress *release.Progress) error {
+	abort, err := revision.NewStore(c.kube).ReadAbort(ctx, types.NamespacedName{Namespace: key.Namespace, Name: progress.AbortedOn})
+	switch {
+	case apierrors.IsNotFound(err):
+		// The daemon controller is about to record the template again.
+	case err != nil:
+		return err
+	default:
+		progress.Abort = abort
+	}
+	return nil
+}
+
+// markAbort writes the mark that a decision asks for, if any.
+func (c *Controller) markAbort(ctx context.Context, key types.NamespacedName, decision *steps.Decision) error {
+	if decision.Mark == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, markTimeout)
+	defer cancel()
+	return revision.NewStore(c.kube).WriteAbort(ctx, types.NamespacedName{Namespace: key.Namespace, Name: decision.MarkOn}, *decision.Mark)
+}
