@@ -23,8 +23,9 @@ const component = "baton-controller-manager"
 
 // Recorder is safe for concurrent use.
 type Recorder struct {
-	clock  clock.PassiveClock
-	events record.EventRecorder
+	clock clock.PassiveClock
+	// Each recorder writes one event at a time, so the many routine ones have their own.
+	events, routineEvents record.EventRecorder
 	// allowances holds a *rate.Limiter for each routine.
 	allowances *lru.Cache
 }
@@ -45,11 +46,19 @@ const (
 
 // New returns a Recorder that hands its events to another.
 func New(events record.EventRecorder, clock clock.PassiveClock) *Recorder {
-	return &Recorder{clock: clock, events: events, allowances: lru.New(routinesKept)}
+	return &Recorder{clock: clock, events: events, routineEvents: events, allowances: lru.New(routinesKept)}
 }
 
 // Start returns a Recorder that writes to the API server until stop is called.
 func Start(ctx context.Context, client kubernetes.Interface, clock clock.PassiveClock) (_ *Recorder, stop func()) {
+	events, stopEvents := startWriting(ctx, client)
+	routineEvents, stopRoutine := startWriting(ctx, client)
+	r := New(events, clock)
+	r.routineEvents = routineEvents
+	return r, func() { stopEvents(); stopRoutine() }
+}
+
+func startWriting(ctx context.Context, client kubernetes.Interface) (_ record.EventRecorder, stop func()) {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		// By default one allowance covers all of an object's events, and the
 		// creates of a rollout would crowd out the word of why it is stuck.
@@ -58,7 +67,7 @@ func Start(ctx context.Context, client kubernetes.Interface, clock clock.Passive
 		LRUCacheSize: 256,
 	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.CoreV1().Events("")})
-	return New(broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: component}), clock), broadcaster.Shutdown
+	return broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: component}), broadcaster.Shutdown
 }
 
 // Note records a normal event.
@@ -75,7 +84,7 @@ func (r *Recorder) NoteRoutine(ds *appsv1.DaemonSet, reason wellknown.EventReaso
 		r.allowances.Add(key, allowance)
 	}
 	if allowance.(*rate.Limiter).AllowN(r.clock.Now(), 1) {
-		r.Note(ds, reason, message)
+		r.routineEvents.Event(ds, corev1.EventTypeNormal, string(reason), message)
 	}
 }
 
