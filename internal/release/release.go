@@ -66,10 +66,10 @@ type Permit struct {
 	PinsUnknown bool
 	// BlueGreen is true when Services may come to select pods by their hash label.
 	BlueGreen bool
-	// Active is the hash that the active Service is pinned to, if any. Promoted is
-	// true when that is Revision, which has been switched to.
-	Active   Hash
-	Promoted bool
+	// Active is the hash that the active Service is pinned to, if any.
+	Active Hash
+	// Promoted is Revision once the active Service has been switched to it.
+	Promoted Hash
 	// Message says why nodes are held or the release was aborted.
 	Message string
 }
@@ -112,9 +112,10 @@ type Progress struct {
 	// but not with such a pod.
 	Blue   Hash
 	Strays int
-	// Active is that of the Permit in use, and ActiveIsGone true when no pod has it.
-	Active       Hash
-	ActiveIsGone bool
+	// Active and Promoted are those of the Permit in use. ActiveIsGone is true when no
+	// pod has that hash.
+	Active, Promoted Hash
+	ActiveIsGone     bool
 
 	// Restarts is the highest restart count of a container in a pod of Target. Like
 	// the next two, it leaves out nodes that were broken before the release.

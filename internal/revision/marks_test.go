@@ -79,18 +79,20 @@ func TestANewDefaultAfterARollbackIsNoNewRevision(t *testing.T) {
 }
 
 func TestWhatAReleaseRestsOnIsRestored(t *testing.T) {
-	old, stable, target := stored(1, "a", marked("1")), stored(2, "b", marked("2")), stored(3, "new")
+	old, stable, target, duplicate := stored(1, "a", marked("1")), stored(2, "b", marked("2")), stored(3, "new"), stored(4, "new")
 	for name, tc := range map[string]struct {
 		before, left objects
+		heldBack     bool
 		want         []string
 	}{
-		"nothing is lost":      {objects{old, stable, target}, objects{stable}, nil},
-		"the way back":         {objects{old, stable, target}, nil, []string{"r2"}},
-		"an abort":             {objects{stable, stored(3, "new", abortedAt("3"))}, objects{stable}, []string{"r3"}},
-		"no release under way": {objects{stable, stored(3, "new", marked("3"))}, nil, nil},
+		"an old revision":           {objects{old, stable, target}, objects{stable, target}, true, nil},
+		"all, in a held release":    {objects{old, stable, target}, nil, true, []string{"r3", "r2"}},
+		"all, in any other":         {objects{old, stable, target}, nil, false, []string{"r3"}},
+		"one of two duplicates":     {objects{target, duplicate}, objects{duplicate}, true, nil},
+		"the one that has an abort": {objects{stored(3, "new", abortedAt("3")), duplicate}, objects{duplicate}, true, []string{"r3"}},
 	} {
 		var got []string
-		for _, object := range Read(agent, currentTemplate(t), tc.before).Lost(tc.left) {
+		for _, object := range Read(agent, currentTemplate(t), tc.before).Lost(tc.left, tc.heldBack) {
 			got = append(got, object.Name)
 		}
 		if diff := cmp.Diff(tc.want, got); diff != "" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,18 +13,22 @@ import (
 	"github.com/baton-k8s/baton/internal/ownership"
 )
 
-// Lost returns, ready to be created again, the objects that a release under way
-// rests on and that someone has deleted: the stable revision, which is the way
-// back, and a target that is marked as aborted. h may be nil.
-func (h *History) Lost(inNamespace []*appsv1.ControllerRevision) []*appsv1.ControllerRevision {
-	if h == nil || h.Target == nil || h.Stable == h.Target {
+// Lost returns, ready to be created again, the objects that someone has deleted and
+// that are still needed: the target's, with its hash and marks, and while a release
+// is held back the stable revision's, which is the way back. h may be nil.
+func (h *History) Lost(inNamespace []*appsv1.ControllerRevision, heldBack bool) []*appsv1.ControllerRevision {
+	if h == nil {
 		return nil
+	}
+	exists := func(r record) bool {
+		return slices.ContainsFunc(inNamespace, func(o *appsv1.ControllerRevision) bool { return o.Name == r.object.Name })
 	}
 	var lost []*appsv1.ControllerRevision
 	for _, r := range h.records {
-		needed := r.revision != nil && (r.revision == h.Stable && r.mark > 0 || r.revision == h.Target && !r.abort.IsZero())
-		for _, object := range inNamespace {
-			needed = needed && object.Name != r.object.Name
+		needed := r.revision != nil && (r.revision == h.Target || heldBack && r.revision == h.Stable) && !exists(r)
+		// A duplicate will do, unless this object has a mark that a held release rests on.
+		if needed && r.abort.IsZero() && (r.mark == 0 || r.revision == h.Target) {
+			needed = !slices.ContainsFunc(h.records, func(other record) bool { return other.revision == r.revision && exists(other) })
 		}
 		if needed {
 			meta := r.object.ObjectMeta

@@ -18,7 +18,7 @@ func (m *machine) unprepared() string {
 	switch s, p := &m.Status, m.Progress; {
 	case m.isOfTemplate() || !p.Abort.IsZero():
 		return ""
-	case switched(s.Stage) && whole(s.Release) && string(p.Active) != s.Revision:
+	case switched(s.Stage) && whole(s.Release) && string(p.Promoted) != s.Revision:
 		return "the last promotion has yet to be recorded"
 	}
 	return m.Progress.Unprepared
@@ -76,6 +76,8 @@ func (m *machine) start() {
 	// something else, unless they are cut off already.
 	blue := m.spec.BlueGreen != nil && (p.Strays == 0 || activeIn(*s) == p.Blue)
 
+	// Without a status, the Service is the only record of a promotion.
+	lost := s.Stage == ""
 	s.Release = v1alpha1.Release{
 		DaemonSetUID: p.DaemonSet, Revision: string(p.Target), TemplateGeneration: p.Generation, StartedAt: m.stamp(),
 		DrainingUntil: m.drain(),
@@ -88,6 +90,8 @@ func (m *machine) start() {
 		m.finish()
 	case m.unstaged():
 		s.Stage = v1alpha1.StageUnstaged
+	case m.spec.BlueGreen != nil && lost && m.ActiveService == p.Target:
+		s.Stage, s.Step, s.SwitchedAt = v1alpha1.StagePromoted, 1, m.stamp()
 	case m.spec.BlueGreen != nil:
 		s.Stage, s.Step = v1alpha1.StagePreview, 1
 	default:

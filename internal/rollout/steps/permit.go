@@ -31,8 +31,11 @@ func Permit(rollout *v1alpha1.DaemonRollout) *release.Permit {
 	permit := &release.Permit{
 		DaemonSet: s.DaemonSetUID, Revision: release.Hash(s.Revision), Generation: s.TemplateGeneration,
 		Phase: release.Waiting, Message: s.Message,
-		BlueGreen: rollout.Spec.BlueGreen != nil, Promoted: switched(s.Stage),
-		Pinned: s.DrainingUntil != nil || s.Stage == v1alpha1.StagePreview || switched(s.Stage),
+		BlueGreen: rollout.Spec.BlueGreen != nil,
+		Pinned:    s.DrainingUntil != nil || s.Stage == v1alpha1.StagePreview || switched(s.Stage),
+	}
+	if switched(s.Stage) {
+		permit.Promoted = permit.Revision
 	}
 	if permit.BlueGreen {
 		permit.Active = activeIn(s)

@@ -33,6 +33,8 @@ type Observed struct {
 	Progress release.Progress
 	// ServiceProblem says why the Services of a blue-green release cannot be used.
 	ServiceProblem string
+	// ActiveService is the hash that this DaemonRollout has pinned that Service to, if any.
+	ActiveService release.Hash
 	// Measurements holds the latest one of each query, by name. It may repeat
 	// those that status has taken in already.
 	Measurements map[string]Measurement

@@ -70,7 +70,7 @@ func (w *world) sync() *world {
 	if w.last.Mark != nil {
 		w.Progress.Abort = *w.last.Mark
 	}
-	w.Progress.Active = Permit(w.rollout).Active
+	w.Progress.Active, w.Progress.Promoted = Permit(w.rollout).Active, Permit(w.rollout).Promoted
 	return w
 }
 
@@ -398,7 +398,7 @@ func TestBlueGreen(t *testing.T) {
 			w.see(func(p *release.Progress) { p.Unprepared = "" }).is(inPreview, 1, moving, "").pins(Pin{"preview", "newer"}, onNew)
 		}},
 		"does not overwrite a promotion that the planner has not seen": {blueGreen, func(w *world) {
-			w.available(10).ask(promote).see(func(p *release.Progress) { newTemplate(p); p.Active = "old" })
+			w.available(10).ask(promote).see(func(p *release.Progress) { newTemplate(p); p.Active, p.Promoted = "old", "" })
 			w.is(promoted, 1, v1alpha1.PhasePending, "last promotion").pins(previewing, onNew)
 		}},
 		"pins the pods that serve when there is no stable revision": {blueGreen, func(w *world) {

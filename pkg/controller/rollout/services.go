@@ -95,6 +95,16 @@ func whyUnusable(service *corev1.Service, rollout string) string {
 	return ""
 }
 
+// activePin is the hash that a DaemonRollout has pinned its active Service to, if any.
+func activePin(rollout *v1alpha1.DaemonRollout, usable map[string]*corev1.Service) release.Hash {
+	if spec := rollout.Spec.BlueGreen; spec != nil {
+		if service := usable[spec.ActiveService]; service != nil && pinnedBy(service) == keyOf(rollout) {
+			return release.Hash(service.Spec.Selector[hashLabel])
+		}
+	}
+	return ""
+}
+
 // pin makes the given pins the only ones of a DaemonRollout.
 func (c *Controller) pin(ctx context.Context, key types.NamespacedName, pins []steps.Pin, usable map[string]*corev1.Service) error {
 	pins = slices.DeleteFunc(pins, func(pin steps.Pin) bool { return usable[pin.Service] == nil })

@@ -46,7 +46,7 @@ func (c *Controller) sync(ctx context.Context, key types.NamespacedName) error {
 	if err != nil {
 		return c.serviceFailed(ctx, rollout, failingSince, err)
 	}
-	decision, err := c.decide(ctx, rollout, problem)
+	decision, err := c.decide(ctx, rollout, steps.Observed{ServiceProblem: problem, ActiveService: activePin(rollout, services)})
 	if decision == nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (c *Controller) sync(ctx context.Context, key types.NamespacedName) error {
 }
 
 // decide returns nil while the daemon controller has yet to report.
-func (c *Controller) decide(ctx context.Context, rollout *v1alpha1.DaemonRollout, serviceProblem string) (*steps.Decision, error) {
+func (c *Controller) decide(ctx context.Context, rollout *v1alpha1.DaemonRollout, observed steps.Observed) (*steps.Decision, error) {
 	key := keyOf(rollout)
 	if progress, ok := c.reported(key); ok {
 		if steps.MarkInDoubt(rollout.Status, progress) {
@@ -84,9 +84,8 @@ func (c *Controller) decide(ctx context.Context, rollout *v1alpha1.DaemonRollout
 				return nil, err
 			}
 		}
-		decision := steps.Next(rollout, steps.Observed{
-			Now: time.Now(), Progress: progress, ServiceProblem: serviceProblem, Measurements: c.prober.latest(key),
-		})
+		observed.Now, observed.Progress, observed.Measurements = time.Now(), progress, c.prober.latest(key)
+		decision := steps.Next(rollout, observed)
 		return &decision, nil
 	}
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/baton-k8s/baton/pkg/apis"
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
@@ -99,6 +100,64 @@ func TestReleasesComeThroughAccidents(t *testing.T) {
 		"a recreated DaemonSet keeps the slot of a pod that died after its hand-over": {
 			surge, v1, func(s *sim) { s.release(flaky); s.pass(time.Minute); s.recreate(true) },
 			[]string{"[] Blocked CrashLoop", old, old, old}, "", "",
+		},
+		"one bad template after another takes one node in all": {
+			both, v1, func(s *sim) {
+				for _, name := range s.nodeNames() {
+					s.fill(name)
+				}
+				for _, i := range []image{broken, alsoBroken, broken, alsoBroken} {
+					s.release(i)
+					s.pass(2 * time.Minute)
+				}
+			}, []string{"[] Starting", old, old, old}, "", "",
+		},
+		"also where the first dies after its hand-over": {
+			surge, v1, func(s *sim) {
+				for _, i := range []image{flaky, broken, alsoBroken, broken, alsoBroken} {
+					s.release(i)
+					s.pass(2 * time.Minute)
+				}
+			}, []string{"[] Starting", old, old, old}, "", "",
+		},
+		"a promoted canary is not taken back for a node that it has missed": {
+			surge, v3, func(s *sim) {
+				s.fill("n3")
+				s.staged(v1alpha1.DaemonRolloutSpec{Canary: &v1alpha1.Canary{Steps: []v1alpha1.Step{{Nodes: intstr.FromInt32(3)}}}}, v1)
+				s.editNode("n3", func(n *simNode) { n.full = false })
+				s.staged(manualCanary, v2)
+			}, []string{updated, old, old, old}, held, "",
+		},
+		"a DaemonRollout that comes as the old pods stop has nothing to stage": {
+			wide, draining, func(s *sim) { s.release(v2); s.pass(time.Minute); s.stage(manualBlueGreen) }, all(updated), completed, "",
+		},
+		"a promotion outlives the status": {
+			surge, v1, func(s *sim) {
+				s.staged(manualBlueGreen, v2)
+				s.asked(v1alpha1.ActionPromote)
+				s.stage(manualBlueGreen)
+				s.restart(0, answered)
+			}, all(updated), completed, "",
+		},
+		"and a change of strategy": {
+			surge, draining, func(s *sim) {
+				s.staged(timedBlueGreen, v1)
+				s.pass(time.Minute)
+				s.editStrategy(manualCanary)
+				s.release(v2)
+			}, []string{updated, old, old, old}, held, "",
+		},
+		"a retry does not wait for a failed pod on a tainted node": {
+			atLeastOne, v1, func(s *sim) {
+				s.staged(manualCanary, v2)
+				s.editNode("n0", func(n *simNode) { n.tainted = true })
+				s.sicken("n0")
+				s.asked(v1alpha1.ActionRetry)
+			}, []string{updated, old, old}, held, "",
+		},
+		"a node that sickens during a hold does not fail the release": {
+			two, v1, func(s *sim) { s.staged(manualCanary, v2); s.sicken("n3"); s.ask(v1alpha1.ActionPromoteFull) },
+			[]string{updated, updated, updated, "[] Blocked CrashLoop"}, completed, "",
 		},
 		"a release follows one whose old pods still stop": {
 			wide, draining, func(s *sim) { s.release(v1); s.pass(10 * time.Second); s.staged(manualCanary, v2) },

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/baton-k8s/baton/internal/eligibility"
@@ -107,7 +108,7 @@ func (f *Fleet) assess(n *node, now time.Time) assessment {
 	if next.verb == noVerb && f.mayBeCanary(n, a.facts) {
 		var wake time.Time
 		next, wake = f.decideAsCanary(n, now)
-		a.candidate, v.wake = true, earliest(v.wake, wake)
+		a.candidate, a.reason, v.wake = true, cmp.Or(next.reason, a.reason), earliest(v.wake, wake)
 	}
 	a.queue, a.creates, a.wake = next.queue, next.creates(), earliest(v.wake, recovers)
 	f.clock.noteProgress(n, &v, a.facts)

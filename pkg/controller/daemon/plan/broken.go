@@ -1,6 +1,10 @@
 package plan
 
-import "time"
+import (
+	"time"
+
+	"github.com/baton-k8s/baton/internal/eligibility"
+)
 
 // This file tells what was broken before a release from what breaks during it.
 // The first is replaced without a slot, and is no evidence against the release.
@@ -74,9 +78,20 @@ func (v *view) findWasBroken() bool {
 			if v.isThisUpdate(p.NodeWasBroken) {
 				return true
 			}
-		case p.brokenBefore:
+		case v.showsBrokenNode(p):
 			broken = broken || p.NodeWasBroken != 0 || v.stable == nil && p.Mark == "" || v.stable != nil && p.revision == v.stable
 		}
 	}
-	return broken && v.stable != v.History.Target && !v.any(func(p *pod) bool { return p.live() && p.revision != v.History.Target && !p.brokenBefore })
+	return broken && v.stable != v.History.Target && !v.any(func(p *pod) bool { return p.live() && p.revision != v.History.Target && !v.showsBrokenNode(p) })
+}
+
+// showsBrokenNode is also true for a pod that has begun to crash during a long hold,
+// on a node that the release has not reached.
+func (v *view) showsBrokenNode(p *pod) bool {
+	return p.brokenBefore || p.Trouble.dooms() && !v.any(func(q *pod) bool { return q.revision == v.History.Target })
+}
+
+// brokenByEarlierRelease is true for a pod that took a serving one's place, and does not serve.
+func (v *view) brokenByEarlierRelease(p *pod) bool {
+	return p.Mark != "" && (v.stable == nil || p.revision != v.stable) && !p.Ready && v.eligible == eligibility.Run
 }

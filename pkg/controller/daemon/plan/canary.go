@@ -32,7 +32,7 @@ func (f *Fleet) decideAsCanary(n *node, now time.Time) (step, time.Time) {
 	s := v.decide()
 	n.movingToGoal = false
 	if !s.beginsMove {
-		return step{}, v.wake
+		return waitFor(s.reason), v.wake
 	}
 	return s, v.wake
 }

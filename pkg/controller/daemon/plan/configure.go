@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/baton-k8s/baton/internal/release"
@@ -67,8 +68,11 @@ func (f *Fleet) change(before *intent, now time.Time) {
 		case newUpdate && after.stage == release.Aborted:
 			n.noteAbortedPods(after)
 		}
-		if newUpdate {
-			n.startOver()
+		if turn := n.turn; newUpdate {
+			// A node that is between two pods is not served yet, whatever the template.
+			if n.startOver(); newTemplate && n.up() && !slices.ContainsFunc(n.pods, (*pod).live) && before.stable != before.History.Target {
+				n.turn = turn
+			}
 		}
 		if newUpdate || before.Policy != after.Policy || before.stage != after.stage {
 			n.distrustAnswers()

@@ -22,8 +22,7 @@ func (v *view) progressFacts() facts {
 	if v.goal != target {
 		fits = v.fit(n, target) == eligibility.Run
 	}
-	out := fitsTarget.when(fits) | fitsTargetLive.when(fits && n.up()) | tookTarget.when(n.movingToGoal && v.goal == target) |
-		isUnproven.when(n.up() && v.atRisk())
+	out := fitsTarget.when(fits) | fitsTargetLive.when(fits && n.up()) | tookTarget.when(n.movingToGoal && v.goal == target)
 	var runsGoal, serves, servesBlue bool
 	pods := 0
 	for _, p := range n.pods {
@@ -31,7 +30,7 @@ func (v *view) progressFacts() facts {
 			continue
 		}
 		pods++
-		if p.live() && p.Ready {
+		if p.serves() {
 			serves, servesBlue = true, servesBlue || v.blue != "" && p.Hash == string(v.blue)
 		}
 		good := p.live() && v.proven(p)
@@ -46,7 +45,7 @@ func (v *view) progressFacts() facts {
 		}
 	}
 	broken, givenUp := v.wasBroken && fits && n.up(), !runsGoal && v.failsAsBefore()
-	return out | lagsGoal.when(fitsGoal && n.up() && !runsGoal && !givenUp) | failedAsBefore.when(givenUp && out.has(tookTarget)) | isCrowded.when(pods > 1) |
+	return out | isUnproven.when(n.up() && v.atRisk() && !givenUp) | lagsGoal.when(fitsGoal && n.up() && !runsGoal && !givenUp) | failedAsBefore.when(givenUp && out.has(tookTarget)) | isCrowded.when(pods > 1) |
 		servesNotBlue.when(fits && n.up() && serves && !servesBlue) | wasBroken.when(broken) | isStillBroken.when(broken && !serves)
 }
 

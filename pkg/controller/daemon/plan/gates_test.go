@@ -21,20 +21,21 @@ func TestANodeThatWaitsSaysWhatFor(t *testing.T) {
 		script  func(*sim)
 		want    Reason
 	}{
-		"done":              {surge, v1, func(*sim) {}, ""},
-		"invalid settings":  {surge, v1, set(func(p *apis.Policy) { p.Invalid = true }), reasonInvalidSettings},
-		"paused":            {surge, v1, set(func(p *apis.Policy) { p.Paused = true }), reasonPaused},
-		"OnDelete":          {surge, v1, set(func(p *apis.Policy) { p.OnDelete = true }), reasonOnDelete},
-		"taking over":       {surge, v1, func(s *sim) { s.unpark(); s.park(); s.release(v2) }, reasonTakingOver},
-		"held":              {surge, v1, func(s *sim) { s.release(v2); s.grant(release.Permit{Phase: release.Waiting}) }, reasonHeld},
-		"aborted":           {surge, v1, func(s *sim) { s.release(v2); s.grant(release.Permit{Phase: release.Aborted}) }, reasonAborted},
-		"not a canary":      {surge, v1, func(s *sim) { s.release(v2); s.grant(canary(1)) }, reasonNotACanary},
-		"no slot":           {surge, v1, func(s *sim) { s.release(broken) }, reasonNoSlot},
-		"a conflict":        {surge, port1, func(s *sim) { s.release(port2) }, reasonPodConflict},
-		"tainted":           {atLeastOne, v1, func(s *sim) { taint(s); s.release(v2) }, reasonTainted},
-		"starting":          {surge, broken, func(*sim) {}, reasonPodStarting},
-		"previewing":        {surge, v1, func(s *sim) { s.release(v2); s.grant(release.Permit{Phase: release.Preview}) }, reasonPreviewing},
-		"its old pod stops": {deleteFirst, draining, func(s *sim) { s.evict("n3") }, reasonPodStopping},
+		"done":                     {surge, v1, func(*sim) {}, ""},
+		"invalid settings":         {surge, v1, set(func(p *apis.Policy) { p.Invalid = true }), reasonInvalidSettings},
+		"paused":                   {surge, v1, set(func(p *apis.Policy) { p.Paused = true }), reasonPaused},
+		"OnDelete":                 {surge, v1, set(func(p *apis.Policy) { p.OnDelete = true }), reasonOnDelete},
+		"taking over":              {surge, v1, func(s *sim) { s.unpark(); s.park(); s.release(v2) }, reasonTakingOver},
+		"held":                     {surge, v1, func(s *sim) { s.release(v2); s.grant(release.Permit{Phase: release.Waiting}) }, reasonHeld},
+		"aborted":                  {surge, v1, func(s *sim) { s.release(v2); s.grant(release.Permit{Phase: release.Aborted}) }, reasonAborted},
+		"not a canary":             {surge, v1, func(s *sim) { s.release(v2); s.grant(canary(1)) }, reasonNotACanary},
+		"no canary for a conflict": {surge, port1, func(s *sim) { s.release(port2); s.grant(canary(4)) }, reasonPodConflict},
+		"no slot":                  {surge, v1, func(s *sim) { s.release(broken) }, reasonNoSlot},
+		"a conflict":               {surge, port1, func(s *sim) { s.release(port2) }, reasonPodConflict},
+		"tainted":                  {atLeastOne, v1, func(s *sim) { taint(s); s.release(v2) }, reasonTainted},
+		"starting":                 {surge, broken, func(*sim) {}, reasonPodStarting},
+		"previewing":               {surge, v1, func(s *sim) { s.release(v2); s.grant(release.Permit{Phase: release.Preview}) }, reasonPreviewing},
+		"its old pod stops":        {deleteFirst, draining, func(s *sim) { s.evict("n3") }, reasonPodStopping},
 		"skipped": {surge, v1, func(s *sim) {
 			s.down("n3")
 			set(func(p *apis.Policy) { p.SkipDownNodes = true })(s)

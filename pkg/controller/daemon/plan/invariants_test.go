@@ -29,10 +29,19 @@ func (p *process) servedByAll() image {
 	return served
 }
 
+func (p *process) hasUnseenWrites() bool {
+	for _, n := range p.fleet.nodes {
+		if n.busy() || slices.ContainsFunc(n.pods, (*pod).unseen) {
+			return true
+		}
+	}
+	return false
+}
+
 // noteRelease is called when a process first sees a template.
 func (s *sim) noteRelease(p *process) {
 	served := p.servedByAll()
-	if len(p.requests) > 0 || p.podAt < len(s.podLog) {
+	if p.hasUnseenWrites() || p.podAt < len(s.podLog) {
 		// Its own writes may have changed that.
 		served = ""
 	}
@@ -40,7 +49,7 @@ func (s *sim) noteRelease(p *process) {
 		served = imageOf(p.history.Of(status.Revision, ""))
 	}
 	p.books.servedBefore = ""
-	if object := s.seen(p).revisionOf(served); object != nil && revision.AbortOn(object).IsZero() && !s.peers && !p.fallsBack() && !p.history.Target.Applied.Marked {
+	if object := s.seen(p).revisionOf(served); object != nil && revision.AbortOn(object).IsZero() && !s.peers && !p.fallsBack() && !s.seen(p).history().Target.Applied.Marked {
 		p.books.servedBefore = served
 	}
 }
@@ -48,12 +57,12 @@ func (s *sim) noteRelease(p *process) {
 // checkVersion is "No surprise version".
 func (s *sim) checkVersion(p *process, r *request) {
 	seen, created, served := s.seen(p), imageOf(r.Revision), p.books.servedBefore
-	if created == seen.target || served == "" || served == seen.target || created == served {
+	if created == seen.target || served == "" || served == seen.target || created == served || s.peers {
 		return
 	}
 	object := seen.revisionOf(served)
-	stillRuns := slices.ContainsFunc(p.pods.sorted(), func(q simPod) bool { return q.live() && q.image == created })
-	if object == nil && !stillRuns || object != nil && r.Revision.Number < object.Revision {
+	// Once its revision is deleted, only the pods tell what the fleet served.
+	if object == nil && p.servedByAll() == served || object != nil && r.Revision.Number < object.Revision {
 		s.violate("version: %s is of %s, but the template is %s and the fleet served %s", r.Pod, created, seen.target, served)
 	}
 }
@@ -93,17 +102,19 @@ func (s *sim) checkEndpoints() {
 	if s.status().Stage != v1alpha1.StagePreview || !p.acts() || p.fallsBack() || s.status().Phase == v1alpha1.PhaseInvalid {
 		return
 	}
-	blue := imageOf(p.history.Stable)
+	blue := p.history.Stable
+	isBlue := func(q simPod) bool {
+		return q.serving() && q.incarnation == s.seen(p).incarnation && q.Hash != "" && blue != nil && p.history.Of(q.Hash, q.Generation) == blue
+	}
 	for _, name := range s.nodeNames() {
-		isBlue := func(q simPod) bool { return q.serving() && q.image == blue && q.Hash != "" }
 		if s.pods.count(name, simPod.serving) > 0 && s.pods.count(name, isBlue) == 0 {
 			return
 		}
 	}
 	if has(func(q simPod) bool {
-		return q.serving() && q.image == blue && q.Hash != "" && q.Hash != string(s.pinned)
+		return isBlue(q) && q.Hash != string(s.pinned)
 	}) {
-		s.violate("endpoints: in a preview of a fleet that serves %s, the Service is pinned to %q", blue, s.pinned)
+		s.violate("endpoints: in a preview of a fleet that serves %s, the Service is pinned to %q", blue.Hash, s.pinned)
 	}
 }
 
@@ -185,7 +196,9 @@ func (s *sim) checkAtRest() {
 			continue
 		}
 		for _, n := range p.fleet.nodes {
-			if _, exists := s.nodes[n.name]; exists && (p.wake.IsZero() || p.fleet.reasonOf(n) != reasonQueued || !p.fleet.serving.opensAt(s.now).After(s.now)) {
+			// After a failed create, all others pause for a moment.
+			paused := p.fleet.reasonOf(n) == reasonQueued && p.fleet.slowStartOf(n.assessment.queue).opensAt(s.now).After(s.now)
+			if _, exists := s.nodes[n.name]; exists && !paused {
 				s.checkServed(p, p.fleet.statusOf(n))
 			}
 		}

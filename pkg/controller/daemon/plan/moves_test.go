@@ -103,6 +103,12 @@ var operatorMoves = []move{
 			s.stage(pick(strategies, b))
 		}
 	}},
+	{"change the strategy", 1, func(s *sim, a, _ int) {
+		// The API server refuses that while a node has two pods for good.
+		if stage := s.status().Stage; s.rollout != nil && stage != v1alpha1.StagePreview && stage != v1alpha1.StagePromoted {
+			s.editStrategy(pick(strategies, a))
+		}
+	}},
 	{"lose or regain the claim", 3, func(s *sim, a, _ int) {
 		if a%4 == 0 {
 			s.unpark()

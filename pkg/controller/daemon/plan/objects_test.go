@@ -27,8 +27,8 @@ const (
 	v1, v2, v3 image = "v1", "v2", "v3"
 	// final is kept for the end of a history.
 	final image = "final"
-	// broken never turns Ready, and flaky turns Ready once and then crashes.
-	broken, flaky image = "broken", "flaky"
+	// broken and alsoBroken never turn Ready, and flaky turns Ready once and then crashes.
+	broken, alsoBroken, flaky image = "broken", "also-broken", "flaky"
 	// port1 and port2 have the same hostPort.
 	port1, port2 image = "port1", "port2"
 	// abrupt has a grace period of 0, and draining takes five minutes to stop.
@@ -37,7 +37,7 @@ const (
 	zoned, mistyped image = "zoned", "mistyped"
 )
 
-var images = []image{v1, v2, v3, broken, flaky, port1, port2, abrupt, draining, zoned, mistyped}
+var images = []image{v1, v2, v3, broken, alsoBroken, flaky, port1, port2, abrupt, draining, zoned, mistyped}
 
 func (i image) hasPort() bool { return i == port1 || i == port2 }
 

@@ -130,14 +130,19 @@ func formatMark(turn wellknown.Turn, generation int64) string {
 }
 
 func (s *Spec) turnOf(p *pod) wellknown.Turn {
-	turn, of, marked := strings.Cut(p.Mark, "/")
+	_, of, marked := strings.Cut(p.Mark, "/")
 	if !marked {
 		return ""
 	}
 	if generation, err := strconv.ParseInt(of, 10, 64); err != nil || !s.isThisUpdate(generation) {
 		return ""
 	}
-	if wellknown.Turn(turn) == wellknown.TurnDeleteFirst {
+	return p.markedTurn()
+}
+
+// markedTurn is the turn that a marked pod has had, in whichever update.
+func (p *Pod) markedTurn() wellknown.Turn {
+	if turn, _, _ := strings.Cut(p.Mark, "/"); wellknown.Turn(turn) == wellknown.TurnDeleteFirst {
 		return wellknown.TurnDeleteFirst
 	}
 	return wellknown.TurnSurge

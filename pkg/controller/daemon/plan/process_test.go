@@ -215,8 +215,8 @@ func (s *sim) readSettings(p *process) {
 	if p.standsDown, _, _ = s.authorityOf(p); p.standsDown {
 		return
 	}
-	if p.fleet.IsHeldBack() && !s.revisionWritesFail {
-		for _, object := range p.recorded.Lost(s.settings().revisions) {
+	if !s.revisionWritesFail {
+		for _, object := range p.recorded.Lost(s.settings().revisions, p.fleet.IsHeldBack()) {
 			s.edit(func(s *settings) { s.putRevision(object) })
 		}
 	}

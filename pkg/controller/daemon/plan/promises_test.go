@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -60,8 +61,9 @@ type books struct {
 }
 
 type taking struct {
-	by   *request
-	turn wellknown.Turn
+	by     *request
+	turn   wellknown.Turn
+	toward release.Hash
 	// recovered is true once the node has had exactly one live pod, and that serving
 	// or at least shown to the controller as serving.
 	recovered bool
@@ -163,7 +165,7 @@ func (s *sim) sawSettings(p *process) {
 	recorded := b.fellBack != p.fallsBack()
 	b.fellBack = p.fallsBack()
 	anew := was.generation != now.generation || was.uid != now.uid || recorded
-	if anew || stable != b.stable {
+	if anew || stable != b.stable && b.stable != "" {
 		b.widestShare = 0
 		s.peers = len(s.processes) > 1 || s.lastPeer.generation == now.generation && s.lastPeer.uid == now.uid
 	}
@@ -180,12 +182,29 @@ func (s *sim) sawSettings(p *process) {
 	}
 	// The way back from an abort, and a preview, have budgets of their own.
 	ownBudget := func(stage release.Phase) bool { return stage != release.Canary && stage != release.Full }
-	if anew || was.policy != now.policy || was.permit != now.permit || stage != b.stage && (ownBudget(stage) || ownBudget(b.stage)) ||
+	if anew {
+		maps.DeleteFunc(b.taken, func(node string, t *taking) bool { return t.by.outcome == nil || !s.staysTaken(p, node, stable) })
+	}
+	if was.uid != now.uid || was.policy != now.policy || was.permit != now.permit || stage != b.stage && (ownBudget(stage) || ownBudget(b.stage)) ||
 		p.spec.Permit != nil && stable != b.stable || now.policy.Paused || p.spec.TakingOver {
 		clear(b.taken)
 	}
+	if stage != b.stage {
+		// A node on its way back to stable is on its way to the target now.
+		maps.DeleteFunc(b.taken, func(_ string, t *taking) bool { return t.toward != p.spec.History.Target.Hash })
+	}
 	b.settings, b.stage, b.stable = now, stage, stable
 	s.noteShare(p)
+}
+
+// staysTaken is true for a node that the last template has left without a serving
+// pod. It counts against the next one's budget.
+func (s *sim) staysTaken(p *process, node string, stable release.Hash) bool {
+	broken := func(q simPod) bool {
+		return q.live() && !q.Ready && q.Mark != "" && q.Hash != "" && q.Hash != string(stable)
+	}
+	n := p.nodes[node]
+	return !n.down && p.selects(n) && p.pods.count(node, broken) == 1 && p.pods.count(node, anyPod) == 1 && s.pods.count(node, broken) == 1 && s.pods.count(node, anyPod) == 1
 }
 
 // selects is true for a node that both the template and the stable revision select.
@@ -355,7 +374,7 @@ func (s *sim) checkBudget(p *process, r *request) {
 	if r.Verb == Create && doubled >= seen.policy.Surge.Of(nodes) {
 		s.violate("budget: creating %s doubles a node while %d are doubled", r.Pod, doubled)
 	}
-	p.books.taken[r.Node] = &taking{by: r, turn: turn}
+	p.books.taken[r.Node] = &taking{by: r, turn: turn, toward: p.fleet.nodes[r.Node].turnFor}
 }
 
 // deleting reports whether the pod that a controller sees serving is on its way out.
@@ -396,13 +415,13 @@ func (s *sim) checkShare(p *process, r *request) {
 		return
 	}
 	// A canary that was broken before the release says nothing, and gets company.
-	wasBroken := func(q simPod) bool { return q.NodeWasBroken != 0 && r.NodeWasBroken == 0 }
+	wasBroken := func(node string) bool { return r.NodeWasBroken == 0 && p.fleet.nodes[node].wasBroken }
 	took := 0
 	for name := range p.nodes {
 		creating := slices.ContainsFunc(p.requests, func(q *request) bool {
 			return q.Node == name && q.Verb == Create && q.outcome == nil && q.Revision.Hash == r.Revision.Hash
 		})
-		if name != r.Node && (creating || s.pods.count(name, isTarget) > 0) && s.pods.count(name, wasBroken) == 0 {
+		if name != r.Node && (creating || s.pods.count(name, isTarget) > 0) && !wasBroken(name) {
 			took++
 		}
 	}

@@ -14,6 +14,7 @@ func (f *Fleet) Progress(now time.Time) release.Progress {
 	p := release.Progress{
 		Target:           target.Hash,
 		Generation:       in.Generation,
+		Stable:           hashOf(in.stable),
 		Abort:            target.Abort,
 		AbortedOn:        target.AbortedOn,
 		FirstInstall:     in.firstInstall,
@@ -29,11 +30,9 @@ func (f *Fleet) Progress(now time.Time) release.Progress {
 		Paused:           in.Policy.Paused || in.Policy.Invalid || in.Policy.OnDelete || in.TakingOver,
 		CannotDouble:     in.cannotPreview(),
 	}
-	if in.stable != nil {
-		p.Stable = in.stable.Hash
-	}
-	if in.Permit != nil && in.Permit.Active != "" {
-		p.Active, p.ActiveIsGone = in.Permit.Active, t.of(hasPinnedPod) == 0
+	if in.Permit != nil {
+		p.Active, p.Promoted = in.Permit.Active, in.Permit.Promoted
+		p.ActiveIsGone = p.Active != "" && t.of(hasPinnedPod) == 0
 	}
 	switch {
 	case in.stableIsUnmarked():

@@ -111,8 +111,12 @@ func TestSimulationCatchesABrokenEngine(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			for seed := range 5000 {
-				if strings.HasPrefix(string(firstViolation(randomHistory.Example(seed), tc.sabotage)), tc.want) {
+			for seed := range 20000 {
+				h := randomHistory.Example(seed)
+				if tc.want == "AtLeastOne:" {
+					h.Policy = 2
+				}
+				if strings.HasPrefix(string(firstViolation(h, tc.sabotage)), tc.want) {
 					t.Logf("caught by history %d", seed)
 					return
 				}

@@ -278,7 +278,7 @@ func (s *sim) story() string {
 			fmt.Fprintf(&b, "node %s is %s: %s %v, surge=%t unavailable=%t\n", n.Name, n.State, n.Reason, n.Trouble, n.HoldsSurge, n.HoldsUnavailable)
 		}
 	}
-	for _, a := range s.sent[max(len(s.sent)-8, 0):] {
+	for _, a := range s.sent[max(len(s.sent)-6, 0):] {
 		fmt.Fprintf(&b, "sent %s %s %s (%s) %s\n", a.Verb, a.Pod, imageOf(a.Revision), a.Purpose, a.Mark)
 	}
 	for _, p := range s.pods.sorted() {

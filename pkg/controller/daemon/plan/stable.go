@@ -16,21 +16,26 @@ func (f *Fleet) findStable(spec Spec, now time.Time) *revision.Revision {
 	if h.Stable == h.Target {
 		return h.Stable
 	}
-	if p := spec.Permit; p != nil && p.Promoted {
-		if promoted := h.Of(string(p.Active), ""); promoted != nil && promoted != h.Target && promoted.Abort.IsZero() {
+	if p := spec.Permit; p != nil && p.Promoted != "" {
+		if promoted := h.Of(string(p.Promoted), ""); promoted != nil && promoted != h.Target && promoted.Abort.IsZero() {
 			return promoted
 		}
 	}
 	c := f.takeCensus(spec, now)
 	switch {
-	case before != nil && before.isReleasing(spec) && before.stable != nil && before.stable != before.History.Stable && !h.Target.Applied.Marked:
-		// What was found at the start holds until its mark is stored.
-		if found := h.Of(string(before.stable.Hash), ""); found != nil {
+	case before == nil || !before.isReleasing(spec):
+		if served := c.successorOf(h); served != nil && !h.Target.Applied.Marked {
+			return served
+		}
+	case before.stableIsUnmarked() && hashOf(before.History.Stable) == hashOf(h.Stable):
+		// What was found holds until its mark is stored.
+		if found := h.Of(string(before.stable.Hash), ""); found != nil && (found != h.Target || found.Abort.IsZero()) {
 			return found
 		}
-	case !h.Target.Applied.Marked && (before == nil || !before.isReleasing(spec)):
-		if served := c.successorOf(h); served != nil {
-			return served
+	case before.isUnstaged() && spec.Permit != nil && spec.Permit.Revision == "" && h.Target.Abort.IsZero():
+		// A DaemonRollout has arrived, or lost its status, with nothing left to stage.
+		if u := c.of(h.Target); len(c) == 1 && u.live > 0 && u.serving == u.live && f.totals.of(isUnproven) == 0 {
+			return h.Target
 		}
 	}
 	if c.of(h.Stable).live == 0 && c.of(nil).serving > 0 {
@@ -38,6 +43,13 @@ func (f *Fleet) findStable(spec Spec, now time.Time) *revision.Revision {
 		return nil
 	}
 	return h.Stable
+}
+
+func hashOf(r *revision.Revision) release.Hash {
+	if r == nil {
+		return ""
+	}
+	return r.Hash
 }
 
 // isReleasing reports whether a Spec is about the same release.
@@ -51,7 +63,7 @@ type census map[*revision.Revision]usage
 
 type usage struct {
 	live, serving int
-	// unrationed is true if a pod was created while every node might have one.
+	// unrationed is true if every node might have had a pod of the revision.
 	unrationed bool
 	// afterAbort is true if a pod was created after the revision had been aborted.
 	afterAbort bool
@@ -62,7 +74,10 @@ type usage struct {
 func (c census) of(r *revision.Revision) usage { return c[r] }
 
 func (f *Fleet) takeCensus(spec Spec, now time.Time) census {
-	c := census{}
+	c, released := census{}, release.Hash("")
+	if before := f.intent; before != nil && before.isUnstaged() {
+		released = before.History.Target.Hash
+	}
 	for _, n := range f.nodes {
 		for _, p := range n.pods {
 			if !n.up() || !p.live() || p.relabelled || p.Hash == "" {
@@ -74,7 +89,7 @@ func (f *Fleet) takeCensus(spec Spec, now time.Time) census {
 			if p.Restarts == 0 && (p.Ready || p.wasReady) || p.Ready && !now.Before(p.availableAt(restartProbation)) {
 				u.serving++
 			}
-			u.unrationed = u.unrationed || !p.Trial
+			u.unrationed = u.unrationed || !p.Trial || released != "" && hashOf(p.revision) == released
 			u.afterAbort = u.afterAbort || p.revision != nil && !p.unseen() && p.Created > p.revision.Abort.At.Unix()
 			u.inThisUpdate = u.inThisUpdate || spec.turnOf(p) != ""
 			c[p.revision] = u

@@ -64,6 +64,13 @@ func (s *sim) stage(spec v1alpha1.DaemonRolloutSpec) {
 	s.createdAt = s.rolloutVersion
 }
 
+func (s *sim) editStrategy(spec v1alpha1.DaemonRolloutSpec) {
+	rollout := *s.rollout
+	rollout.Spec.Canary, rollout.Spec.BlueGreen = spec.Canary, spec.BlueGreen
+	rollout.Generation++
+	s.putRollout(&rollout)
+}
+
 func (s *sim) putRollout(rollout *v1alpha1.DaemonRollout) {
 	s.rollout = rollout
 	s.rolloutVersion++
@@ -175,7 +182,7 @@ func (s *sim) syncRollout(fails failingWrite) {
 			progress.Abort = revision.AbortOn(object)
 		}
 	}
-	decision := steps.Next(s.rollout, steps.Observed{Now: s.now, Progress: progress})
+	decision := steps.Next(s.rollout, steps.Observed{Now: s.now, Progress: progress, ActiveService: s.pinned})
 	s.checkDecision(before, decision.Status)
 	// A failed write keeps a retry from going ahead, but not an abort.
 	if mark := decision.Mark; mark != nil && (fails == markFails || !s.writeAbort(decision.MarkOn, *mark)) && mark.IsZero() {

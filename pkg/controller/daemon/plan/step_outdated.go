@@ -35,7 +35,7 @@ func (v *view) withSlot(s step, turn wellknown.Turn) step {
 	s.beginsMove = true
 	switch {
 	case v.oldPod.brokenBefore:
-		s.queue = needsNoSlot
+		s.queue, s.turn = needsNoSlot, v.turn
 	case v.oldPod.Ready:
 		s.queue, s.turn = needsSlot, turn
 	default:

@@ -44,7 +44,9 @@ func (v *view) mayGetTraffic(p *pod) bool {
 	if v.stage != release.Waiting {
 		return false
 	}
-	return v.Permit.PinsUnknown || !v.usesFixedName() && (p.Ready || !p.brokenBefore || v.Permit.Pinned)
+	// A preview that the planner has had to stop may be being promoted just now.
+	return v.Permit.PinsUnknown || v.Permit.Phase == release.Preview ||
+		!v.usesFixedName() && (p.Ready || !p.brokenBefore || v.Permit.Pinned || v.Permit.BlueGreen)
 }
 
 func (v *view) fallingBack() bool { return v.turn == wellknown.TurnDeleteFirst && v.hasFallback() }

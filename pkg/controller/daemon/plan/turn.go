@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/baton-k8s/baton/internal/eligibility"
@@ -31,6 +32,11 @@ func (v *view) findTurn(began int64) wellknown.Turn {
 			return marked
 		}
 	}
+	// A node that an earlier release broke stays in its slot, or each bad template
+	// would take one node more. One that is down may stay so for good.
+	if p := cmp.Or(v.oldPod, v.newPod); p != nil && p.brokenBefore && n.up() && v.brokenByEarlierRelease(p) && !v.any((*pod).serves) {
+		return p.markedTurn()
+	}
 	switch {
 	case v.oldPod != nil && successor == nil:
 		// The old pod is still there and no new one is: the turn has not begun.
@@ -54,7 +60,8 @@ func (v *view) findTurn(began int64) wellknown.Turn {
 // two pods, where no mark carries its turn. Without a surge such a node costs
 // budget either way while it is up, so it is taken to have had one.
 func (in *intent) mayBeMidTurn(n *node, began int64) bool {
-	if len(n.pods) == 0 {
+	longGone := func(p *pod) bool { return p.Terminating && !p.brokenBefore && p.DeletedAt < began }
+	if !slices.ContainsFunc(n.pods, func(p *pod) bool { return !longGone(p) }) {
 		return n.up() && in.fit(n, in.goal) == eligibility.Run
 	}
 	// While a release is held, findTurn takes a removed pod for an eviction.

@@ -211,7 +211,7 @@ func (w *world) run(p simPod) {
 		}
 	case p.Ready && p.image == flaky:
 		w.crashPod(p)
-	case !p.Ready && p.image != broken && !w.now.Before(w.probesFailUntil):
+	case !p.Ready && p.image != broken && p.image != alsoBroken && !w.now.Before(w.probesFailUntil):
 		p.Ready, p.ReadySince, p.UnreadySince, p.Trouble = true, w.now.Unix(), 0, nil
 		w.putPod(p)
 	}

@@ -146,10 +146,7 @@ func needsNoPods(err error) bool { return apierror.IsStale(err) || apierror.IsNa
 func (k *Keeper) startSync(ds watches.DaemonSet, b *behind) {
 	b.asked = true
 	objects := k.config.Objects.RevisionsIn(ds.Namespace)
-	var lost []*appsv1.ControllerRevision
-	if k.config.Fleet.IsHeldBack() {
-		lost = k.synced.History.Lost(objects)
-	}
+	lost := k.synced.History.Lost(objects, k.config.Fleet.IsHeldBack())
 	var history *revision.History
 	k.sync.Start(func(ctx context.Context) error {
 		restored, err := k.config.Store.Restore(ctx, ds.DaemonSet, lost)
