@@ -14,9 +14,10 @@ func PermitOf(rollout *v1alpha1.DaemonRollout, pinned bool) *release.Permit {
 	switch {
 	case rollout != nil:
 		permit := Permit(rollout)
-		// A status that was lost does not know of the pin.
-		permit.PinsUnknown = pinned && rollout.Status.Stage == ""
-		permit.Pinned = permit.Pinned || permit.PinsUnknown
+		// The status that knew of the pin has been lost, or the spec has dropped blueGreen.
+		if pinned && (rollout.Status.Stage == "" || !permit.BlueGreen) {
+			permit.Phase, permit.Pinned, permit.PinsUnknown = release.Waiting, true, true
+		}
 		return permit
 	case pinned:
 		return &release.Permit{Phase: release.Waiting, Pinned: true, PinsUnknown: true, Message: "restoring the Services of a deleted DaemonRollout"}

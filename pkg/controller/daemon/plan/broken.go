@@ -37,7 +37,10 @@ func (f *Fleet) dateBreak(p *pod) {
 	if abort := f.intent.History.Target.Abort; p.revision != f.intent.goal && abort.At.After(before) {
 		before = abort.At
 	}
-	if p.unreadyFrom() < before.Unix() || f.intent.isThisUpdate(p.NodeWasBroken) && p.revision != f.intent.History.Target {
+	// A node that was broken may have been given the stable revision again since.
+	in := f.intent
+	replaced := in.isThisUpdate(p.NodeWasBroken) && p.Created >= f.applied.Unix() && p.revision != nil && p.revision != in.History.Target
+	if p.unreadyFrom() < before.Unix() || replaced {
 		p.noteIfBroken()
 	}
 }

@@ -133,7 +133,7 @@ func (f *Fleet) findBlue(in *intent) release.Hash {
 	counts, blue := map[string]int{}, ""
 	for _, n := range f.nodes {
 		for _, p := range n.pods {
-			if p.live() && !p.relabelled && p.revision != in.History.Target && p.Hash != "" {
+			if p.live() && p.wasReady && !p.relabelled && p.revision != in.History.Target && p.Hash != "" {
 				counts[p.Hash]++
 				if cmp.Or(cmp.Compare(counts[p.Hash], counts[blue]), cmp.Compare(p.Hash, blue)) > 0 {
 					blue = p.Hash

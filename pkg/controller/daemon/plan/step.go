@@ -79,7 +79,7 @@ func (v *view) nextStep() step {
 		return v.replaceFailedPod()
 	case v.phase == phaseEmpty:
 		return v.serve().as(servesNode)
-	case v.duplicate != nil:
+	case v.duplicate != nil && !v.previewComesFirst():
 		return v.removeDuplicate().as(continuesUpdate)
 	case v.stage == release.Preview:
 		return v.completePreview()

@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/baton-k8s/baton/internal/eligibility"
+import (
+	"github.com/baton-k8s/baton/internal/eligibility"
+	"github.com/baton-k8s/baton/internal/release"
+)
 
 // completePreview gives a node both revisions of a blue-green release, and removes
 // neither. It takes the place of the steps for Outdated, Surging and Current.
@@ -18,4 +21,10 @@ func (v *view) completePreview() step {
 		return waitFor(reasonNotEligible).as(continuesUpdate)
 	}
 	return add
+}
+
+// previewComesFirst is true where a duplicate has to stay for now, because it serves
+// and the pod that the Service is pinned to does not.
+func (v *view) previewComesFirst() bool {
+	return v.stage == release.Preview && v.phase == phaseOutdated && v.duplicate.Ready && !v.oldPod.Ready
 }

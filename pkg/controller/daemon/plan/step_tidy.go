@@ -66,7 +66,7 @@ func (v *view) removeDuplicate() step {
 	if v.duplicate.revision == v.want {
 		keep = v.newPod
 	}
-	if v.duplicate.revision != keep.revision && v.mayGetTraffic(v.duplicate) {
+	if v.duplicate.Hash != keep.Hash && v.mayGetTraffic(v.duplicate) {
 		return waitFor(reasonHeld)
 	}
 	return v.remove(v.duplicate, keep, ToDeduplicate)
