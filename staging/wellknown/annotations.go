@@ -36,6 +36,12 @@ const (
 	// AnnotationAborted says on a ControllerRevision, in JSON, why its release was
 	// aborted. Removing it is a retry.
 	AnnotationAborted = Prefix + "aborted"
+	// AnnotationTroubles lists on the template's ControllerRevision, in JSON, the
+	// blocked nodes whose cause no pod or node shows.
+	AnnotationTroubles = Prefix + "troubles"
+	// AnnotationManagerMode is "all" on the template's ControllerRevision while a
+	// DaemonSet still has its claim under --manage=all.
+	AnnotationManagerMode = Prefix + "manager-mode"
 	// AnnotationTrial marks a pod that was created while only some nodes might
 	// have its revision: a canary, or a preview.
 	AnnotationTrial = Prefix + "trial"

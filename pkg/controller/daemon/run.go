@@ -38,6 +38,7 @@ type run struct {
 	planner   *planning.Planner
 	sender    *sending.Sender
 	reporter  *reporting.Reporter
+	publisher *reporting.Publisher
 }
 
 // NodeChanged implements watches.NodeSubscriber.
@@ -93,7 +94,7 @@ func (r *run) advance(ds watches.DaemonSet) time.Time {
 
 func (r *run) report(ds watches.DaemonSet, may authority.Decision, revisions history.State, summary plan.Summary) time.Time {
 	if may.Reason == "" && !revisions.Unrecorded {
-		return r.reporter.Report(ds.DaemonSet, summary)
+		return wake.Earliest(r.reporter.Report(ds.DaemonSet, summary), r.publisher.Publish(ds.DaemonSet, revisions.History, summary))
 	}
 	counts := summary
 	if revisions.TargetIsEarlier {

@@ -100,6 +100,10 @@ func (c *Controller) start(ctx context.Context, key types.NamespacedName, uid ty
 		Key: key, Client: c.clients.typed.AppsV1().DaemonSets(key.Namespace), Fleet: r.fleet, Settings: r.planner,
 		Gate: c.config.Gate, Slots: c.statusSlots, Inbox: r.inbox, Events: c.events, Clock: c.clock,
 	})
+	r.publisher = reporting.NewPublisher(reporting.PublisherConfig{
+		Manage: c.config.Manage, Client: c.clients.typed.AppsV1().ControllerRevisions(key.Namespace), Objects: c.objects, Fleet: r.fleet,
+		Slots: c.statusSlots, Inbox: r.inbox, Bound: inbox.Within(revisionTimeout), Clock: c.clock,
+	})
 	r.pods = watches.NewPods(watches.PodsConfig{
 		Key: key, UID: uid, Selector: selector, Fleet: r.fleet, Inbox: r.inbox, Strays: c.strays,
 		Started: c.started, StockCreated: r.authority.StockCreatedPod,

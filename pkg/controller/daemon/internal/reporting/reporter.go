@@ -1,5 +1,6 @@
 // Package reporting tells the world where a DaemonSet stands: its status, its
-// metrics, and the progress that the rollout controller reads. It coalesces all three.
+// metrics, the progress that the rollout controller reads, and the troubles that the
+// plugin reads. It coalesces all four.
 package reporting
 
 import (
@@ -117,7 +118,7 @@ func (r *Reporter) Report(cached *appsv1.DaemonSet, summary plan.Summary) time.T
 	ours := conditions.For(r.config.Settings.Spec(), r.config.Settings.Findings(), summary, troubles)
 	status.Conditions = conditions.Merge(status.Conditions, ours, now)
 	if !prompt && !apiequality.Semantic.DeepEqual(ds.Status, status) {
-		if slot := w.awaitSlot(r.config.Slots, now); !slot.IsZero() {
+		if slot := w.slot.await(r.config.Slots, now); !slot.IsZero() {
 			// Only the write waits: metrics and the rollout controller keep up meanwhile.
 			w.at, w.checked = now, ""
 			return slot

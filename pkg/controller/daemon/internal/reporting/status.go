@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/time/rate"
 	appsv1 "k8s.io/api/apps/v1"
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,14 +15,6 @@ import (
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/metrics"
 )
-
-// routineStatusRate is how many writes that nobody waits for all DaemonSets together
-// get in a second. Without it, many that change at once leave little of the rate
-// limit for pods.
-const routineStatusRate = 10
-
-// NewSlots returns what spaces out the routine status writes of all DaemonSets.
-func NewSlots() *rate.Limiter { return rate.NewLimiter(routineStatusRate, routineStatusRate) }
 
 // StatusClient is the DaemonSet client of a namespace.
 type StatusClient interface {
@@ -44,26 +35,18 @@ type statusWriter struct {
 	inFlight bool
 	// failed is true after a write that failed, and spaces out even prompt ones.
 	failed bool
-	// slot is the time that has been reserved for a routine write, or zero.
-	slot time.Time
+	slot   slot
 }
 
-// awaitSlot returns when a routine write may be sent, or zero if that is now.
-// Asking again does not lose the place in the queue.
-func (s *statusWriter) awaitSlot(shared *rate.Limiter, now time.Time) time.Time {
-	if s.slot.IsZero() {
-		s.slot = now.Add(shared.ReserveN(now, 1).DelayFrom(now))
-	}
-	if now.Before(s.slot) {
-		return s.slot
-	}
-	return time.Time{}
+func isNewer(a, b metav1.Object) bool {
+	order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
+	return err == nil && order > 0
 }
 
 // latest is the newer of the cached DaemonSet and the last one written.
 func (s *statusWriter) latest(cached *appsv1.DaemonSet) *appsv1.DaemonSet {
 	if s.written != nil {
-		if order, err := resourceversion.CompareResourceVersion(s.written.ResourceVersion, cached.ResourceVersion); err == nil && order > 0 {
+		if isNewer(s.written, cached) {
 			return s.written
 		}
 		s.written = nil
@@ -75,7 +58,7 @@ func (s *statusWriter) latest(cached *appsv1.DaemonSet) *appsv1.DaemonSet {
 // it, and reports whether it did. The resource version keeps it from undoing a
 // newer write.
 func (s *statusWriter) write(ds *appsv1.DaemonSet, status appsv1.DaemonSetStatus) bool {
-	s.checked, s.slot = ds.ResourceVersion, time.Time{}
+	s.checked, s.slot = ds.ResourceVersion, slot{}
 	if apiequality.Semantic.DeepEqual(ds.Status, status) {
 		return false
 	}

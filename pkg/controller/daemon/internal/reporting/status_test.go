@@ -13,7 +13,7 @@ func TestRoutineStatusWritesTakeTurns(t *testing.T) {
 	// Each asks at every tick, as one with a stream of pod events does.
 	for elapsed := time.Duration(0); elapsed < time.Minute; elapsed += time.Second / routineStatusRate {
 		for i := range writers {
-			if _, done := wrote[i]; !done && writers[i].awaitSlot(shared, began.Add(elapsed)).IsZero() {
+			if _, done := wrote[i]; !done && writers[i].slot.await(shared, began.Add(elapsed)).IsZero() {
 				wrote[i] = elapsed
 			}
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/baton-k8s/baton/internal/claim"
 	"github.com/baton-k8s/baton/internal/feed"
 	"github.com/baton-k8s/baton/internal/podtemplate"
+	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/pkg/apis"
 )
 
@@ -206,9 +207,9 @@ func (c *Objects) deleteDaemonSet(ds DaemonSet) {
 
 // WatchRevisions follows the ControllerRevisions until ctx ends.
 func (c *Objects) WatchRevisions(ctx context.Context, client kubernetes.Interface) {
-	type revision = *appsv1.ControllerRevision
-	feed.New(client.AppsV1().ControllerRevisions(""), feed.Options{Name: "controllerrevisions"}, feed.Consumer[revision, revision]{
-		Condense: func(r revision) revision {
+	type stored = *appsv1.ControllerRevision
+	feed.New(client.AppsV1().ControllerRevisions(""), feed.Options{Name: "controllerrevisions"}, feed.Consumer[stored, stored]{
+		Condense: func(r stored) stored {
 			r.ManagedFields = nil
 			// Of a StatefulSet's revision only the name matters, in case of a clash.
 			if owner := metav1.GetControllerOfNoCopy(r); owner != nil && owner.Kind != daemonSetKind {
@@ -216,8 +217,8 @@ func (c *Objects) WatchRevisions(ctx context.Context, client kubernetes.Interfac
 			}
 			return r
 		},
-		Replace: func(all []revision) {
-			replace(c, all, func(ns *namespace) []revision { return slices.Collect(maps.Values(ns.revisions)) }, c.setRevision, c.deleteRevision)
+		Replace: func(all []stored) {
+			replace(c, all, func(ns *namespace) []stored { return slices.Collect(maps.Values(ns.revisions)) }, c.setRevision, c.deleteRevision)
 			c.revisionsSynced.set()
 		},
 		Set:    c.setRevision,
@@ -227,10 +228,15 @@ func (c *Objects) WatchRevisions(ctx context.Context, client kubernetes.Interfac
 
 func (c *Objects) setRevision(r *appsv1.ControllerRevision) {
 	c.edit(r.Namespace, func(ns *namespace) {
-		if old := ns.revisions[r.Name]; old != nil {
+		old := ns.revisions[r.Name]
+		ns.revisions[r.Name] = r
+		if old != nil {
+			if revision.SameButForThePlugin(old, r) {
+				// A new history would put off pruning for as long as the troubles change.
+				return
+			}
 			c.notifyAbout(ns, old)
 		}
-		ns.revisions[r.Name] = r
 		c.notifyAbout(ns, r)
 	})
 	if claim.IsVoid(r) {

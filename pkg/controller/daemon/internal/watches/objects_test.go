@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/baton-k8s/baton/pkg/apis"
+	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
 func TestATemplateIsConvertedAgainOnlyWhenItMayHaveChanged(t *testing.T) {
@@ -46,5 +47,26 @@ func TestATemplateIsConvertedAgainOnlyWhenItMayHaveChanged(t *testing.T) {
 		}
 		last = DaemonSet{DaemonSet: got, Template: template}
 		cache.setDaemonSet(last)
+	}
+}
+
+func TestWhatIsWrittenForThePluginIsNoChangeOfSurroundings(t *testing.T) {
+	cache := NewObjects(apis.ManageAll, func(types.NamespacedName) {})
+	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "agent"}}
+	cache.setDaemonSet(DaemonSet{DaemonSet: ds})
+	changes := func(annotations map[string]string) bool {
+		before, _ := cache.DaemonSet(keyOf(ds))
+		cache.setRevision(&appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "v1", Annotations: annotations}})
+		after, _ := cache.DaemonSet(keyOf(ds))
+		return before.Version() != after.Version()
+	}
+	got := []bool{
+		changes(nil),
+		changes(map[string]string{wellknown.AnnotationTroubles: "a"}),
+		changes(map[string]string{wellknown.AnnotationTroubles: "b", wellknown.AnnotationStable: "1"}),
+		changes(map[string]string{wellknown.AnnotationStable: "1"}),
+	}
+	if diff := cmp.Diff([]bool{true, false, true, false}, got); diff != "" {
+		t.Error(diff)
 	}
 }
