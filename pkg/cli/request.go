@@ -1,17 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/baton-k8s/baton/internal/request"
 	"github.com/baton-k8s/baton/pkg/cli/internal/exit"
+	"github.com/baton-k8s/baton/pkg/cli/internal/observe"
 	"github.com/baton-k8s/baton/pkg/cli/internal/survey"
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 )
@@ -61,45 +61,47 @@ func newRetryCommand(s *session) *cobra.Command {
 	return o.complete(s, &cobra.Command{
 		Use:   "retry NAME",
 		Short: "Start an aborted release again from its first step",
+		Long: `Start an aborted release again from its first step. If its DaemonRollout is gone,
+lift the abort: the template then rolls to all nodes, unstaged.`,
 	})
 }
 
 func (o *requestOptions) complete(s *session, cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringVar(&o.revision, "revision", "", "Fail unless this controller-revision-hash is being released")
 	return s.onDaemonSet(cmd, func(ctx context.Context, c *connection, ds *appsv1.DaemonSet) error {
-		sent, err := o.send(ctx, c, ds)
-		if err != nil {
+		if err := o.run(ctx, s, c, ds); err != nil {
 			return fmt.Errorf("cannot %s DaemonSet %s: %w", cmd.Name(), keyOf(ds), err)
 		}
-		what := map[v1alpha1.Action]string{
-			v1alpha1.ActionPromote:     fmt.Sprintf("promotion past step %d", sent.Step),
-			v1alpha1.ActionPromoteFull: "full promotion",
-			v1alpha1.ActionAbort:       "abort",
-			v1alpha1.ActionRetry:       "retry",
-		}[sent.Action]
-		s.say("DaemonSet %s: %s requested for revision %s", keyOf(ds), what, sent.Revision)
 		return nil
 	})
 }
 
-func (o *requestOptions) send(ctx context.Context, c *connection, ds *appsv1.DaemonSet) (v1alpha1.Request, error) {
-	rollouts := c.Baton.DaemonRollouts(ds.Namespace)
-	rollout, err := rollouts.Get(ctx, ds.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		err = fmt.Errorf("it has no DaemonRollout named %q; without one, use pause, resume or 'kubectl rollout undo'", ds.Name)
+func (o *requestOptions) run(ctx context.Context, s *session, c *connection, ds *appsv1.DaemonSet) error {
+	rollout, err := observe.Rollout(ctx, c.Clients, ds)
+	switch {
+	case err != nil:
+		return err
+	case rollout == nil:
+		return o.withoutRollout(ctx, s, c, ds)
+	case !survey.IsOfTemplate(rollout, ds):
+		return errors.New("its DaemonRollout has not seen the latest template; try again, or run 'kubectl baton doctor'")
 	}
-	if err != nil {
-		return v1alpha1.Request{}, err
+	req := o.requestFor(rollout.Status.Release)
+	if err := request.Send(ctx, c.Baton.DaemonRollouts(ds.Namespace), ds.Name, req); err != nil {
+		return err
 	}
-	if !survey.IsOfTemplate(rollout, ds) {
-		return v1alpha1.Request{}, errors.New("its DaemonRollout has not seen the latest template; try again, or run 'kubectl baton doctor'")
-	}
-	req := request.For(rollout.Status.Release, o.action)
-	if o.revision != "" {
-		req.Revision = o.revision
-	}
-	if o.step != 0 {
-		req.Step = o.step
-	}
-	return req, request.Send(ctx, rollouts, ds.Name, req)
+	what := map[v1alpha1.Action]string{
+		v1alpha1.ActionPromote:     fmt.Sprintf("promotion past step %d", req.Step),
+		v1alpha1.ActionPromoteFull: "full promotion",
+		v1alpha1.ActionAbort:       "abort",
+		v1alpha1.ActionRetry:       "retry",
+	}[req.Action]
+	s.say("DaemonSet %s: %s requested for revision %s", keyOf(ds), what, req.Revision)
+	return nil
+}
+
+func (o *requestOptions) requestFor(release v1alpha1.Release) v1alpha1.Request {
+	req := request.For(release, o.action)
+	req.Revision, req.Step = cmp.Or(o.revision, req.Revision), cmp.Or(o.step, req.Step)
+	return req
 }

@@ -100,7 +100,7 @@ func (o *waitOptions) run(ctx context.Context, s *session, args []string) error 
 		return err
 	}
 	ds := first.DaemonSet
-	if goal.Held && first.Rollout == nil {
+	if goal.Held && first.Rollout == nil && first.Unreadable == nil {
 		return exit.Usagef("--for=held needs a DaemonRollout %s, and the right to list daemonrollouts.baton.dev", keyOf(ds))
 	}
 

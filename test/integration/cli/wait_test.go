@@ -157,7 +157,9 @@ func TestAFailureComesWithEventsAndACleanLog(t *testing.T) {
 func TestWaitToleratesAsManyBadNodesAsTold(t *testing.T) {
 	underBoth(t, 4, func(s *scene) {
 		s.Install(s.Agent().MaxSurge("3"))
-		s.ReleaseNext(kubelet.Behavior{Start: time.Hour})
+		s.Release(scenario.V2, kubelet.Behavior{Start: time.Hour})
+		// A fault of the node breaks its old pod too, which must not come before the release.
+		s.WaitAtLeast("the first new pod", 1, func() int { return len(s.NodesWith(scenario.V2)) })
 		for i, node := range s.Nodes {
 			if i < 2 {
 				s.Kubelets.SetNode(node, kubelet.Behavior{Start: time.Millisecond, Fault: kubelet.BadConfig})

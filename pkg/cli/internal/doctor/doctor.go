@@ -64,9 +64,7 @@ func Examine(f *Facts, mode apis.ManageMode) []Finding {
 // mode reads the manager's flag or, failing that, sees what the manager does.
 func (f *Facts) mode() apis.ManageMode {
 	if len(f.managers) > 0 {
-		mode := apis.ManageAll
-		values := flagValues(&f.managers[0].Spec.Template.Spec, "manage")
-		if len(values) == 0 || mode.Set(values[len(values)-1]) == nil {
+		if mode, known := modeOf(&f.managers[0]); known {
 			return mode
 		}
 	}

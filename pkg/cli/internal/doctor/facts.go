@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/baton-k8s/baton/internal/claim"
+	"github.com/baton-k8s/baton/pkg/apis"
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
@@ -77,6 +79,23 @@ func Gather(ctx context.Context, client kubernetes.Interface, namespace string) 
 	f.webhook, f.webhookErr = webhookIn(webhooks.Items), err
 	_, f.probeErr = client.AppsV1().DaemonSets(namespace).Create(ctx, probe(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return f, ctx.Err()
+}
+
+// IsDeployedForAll reports whether a Deployment is meant to run the manager with
+// --manage=all. It is false if the user may not look.
+func IsDeployedForAll(ctx context.Context, client kubernetes.Interface) bool {
+	list, err := client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: managerSelector})
+	return err == nil && slices.ContainsFunc(list.Items, func(d appsv1.Deployment) bool {
+		mode, known := modeOf(&d)
+		return known && mode == apis.ManageAll && d.DeletionTimestamp == nil && ptr.Deref(d.Spec.Replicas, 1) > 0
+	})
+}
+
+func modeOf(manager *appsv1.Deployment) (mode apis.ManageMode, known bool) {
+	mode = apis.ManageAll
+	values := flagValues(&manager.Spec.Template.Spec, "manage")
+	known = len(values) == 0 || mode.Set(values[len(values)-1]) == nil
+	return mode, known
 }
 
 func webhookIn(configurations []admissionv1.ValidatingWebhookConfiguration) string {

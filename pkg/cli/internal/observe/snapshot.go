@@ -20,6 +20,7 @@ import (
 	"github.com/baton-k8s/baton/internal/eligibility"
 	"github.com/baton-k8s/baton/internal/feed"
 	"github.com/baton-k8s/baton/internal/podtemplate"
+	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 	batonclient "github.com/baton-k8s/baton/staging/client/versioned/typed/baton/v1alpha1"
 )
@@ -31,6 +32,8 @@ type Clients struct {
 	// daemonSets keeps the template fields that the Go types do not know, without
 	// which two revisions could look the same.
 	daemonSets dynamic.NamespaceableResourceInterface
+	// rollouts also delivers a DaemonRollout that cannot be decoded.
+	rollouts dynamic.NamespaceableResourceInterface
 }
 
 // NewClients makes clients that share their connections.
@@ -51,7 +54,11 @@ func NewClients(config *rest.Config) (Clients, error) {
 	if err != nil {
 		return Clients{}, err
 	}
-	return Clients{Kube: kube, Baton: baton, daemonSets: untyped.Resource(appsv1.SchemeGroupVersion.WithResource("daemonsets"))}, nil
+	return Clients{
+		Kube: kube, Baton: baton,
+		daemonSets: untyped.Resource(appsv1.SchemeGroupVersion.WithResource("daemonsets")),
+		rollouts:   untyped.Resource(v1alpha1.SchemeGroupVersion.WithResource("daemonrollouts")),
+	}, nil
 }
 
 // MissingError says that there is no DaemonSet of this name.
@@ -69,8 +76,12 @@ type Snapshot struct {
 	Revisions []*appsv1.ControllerRevision
 	Pods      []*corev1.Pod
 	Nodes     []*eligibility.Node
-	// Rollout is nil if there is no DaemonRollout, or the user may not read it.
-	Rollout *v1alpha1.DaemonRollout
+	// Readiness has an entry for each of Nodes, by name.
+	Readiness map[string]Readiness
+	// Rollout is nil if there is no DaemonRollout, the user may not read it, or it
+	// cannot be decoded. In the last case Unreadable says why.
+	Rollout    *v1alpha1.DaemonRollout
+	Unreadable error
 }
 
 // Read takes a snapshot from the API server's latest state.
@@ -106,6 +117,19 @@ func Revisions(ctx context.Context, c Clients, ds *appsv1.DaemonSet) ([]*appsv1.
 	return revisions.Values(), err
 }
 
+// History reads a DaemonSet's template and revisions, and nothing else.
+func History(ctx context.Context, c Clients, key types.NamespacedName) (*revision.History, error) {
+	snapshot, err := readDaemonSet(ctx, c, key)
+	if err != nil {
+		return nil, err
+	}
+	revisions, err := Revisions(ctx, c, snapshot.DaemonSet)
+	if err != nil {
+		return nil, err
+	}
+	return revision.Read(snapshot.DaemonSet, snapshot.Template, revisions), nil
+}
+
 func readDaemonSet(ctx context.Context, c Clients, key types.NamespacedName) (*Snapshot, error) {
 	object, err := c.daemonSets.Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -134,8 +158,8 @@ type source interface {
 type surroundings struct {
 	revisions *feed.Mirror[*appsv1.ControllerRevision]
 	pods      *feed.Mirror[*corev1.Pod]
-	nodes     *feed.Mirror[*eligibility.Node]
-	rollouts  *feed.Mirror[*v1alpha1.DaemonRollout]
+	nodes     *feed.Mirror[node]
+	rollouts  *feed.Mirror[storedRollout]
 }
 
 func surroundingsOf(c Clients, ds *appsv1.DaemonSet) surroundings {
@@ -146,8 +170,8 @@ func surroundingsOf(c Clients, ds *appsv1.DaemonSet) surroundings {
 	return surroundings{
 		revisions: feed.NewMirror(c.Kube.AppsV1().ControllerRevisions(ds.Namespace), selected, whole[*appsv1.ControllerRevision]),
 		pods:      feed.NewMirror(c.Kube.CoreV1().Pods(ds.Namespace), selected, whole[*corev1.Pod]),
-		nodes:     feed.NewMirror(c.Kube.CoreV1().Nodes(), feed.Options{Interactive: true}, eligibility.NodeFrom),
-		rollouts:  feed.NewMirror(c.Baton.DaemonRollouts(ds.Namespace), rollout, whole[*v1alpha1.DaemonRollout]),
+		nodes:     feed.NewMirror(c.Kube.CoreV1().Nodes(), feed.Options{Interactive: true}, nodeFrom),
+		rollouts:  feed.NewMirror(c.rollouts.Namespace(ds.Namespace), rollout, decodeRollout),
 	}
 }
 
@@ -164,9 +188,14 @@ func whole[T feed.Object](o T) T {
 func (s surroundings) all() []source { return []source{s.revisions, s.pods, s.nodes, s.rollouts} }
 
 func (s surroundings) fill(snapshot Snapshot) *Snapshot {
-	snapshot.Revisions, snapshot.Pods, snapshot.Nodes = s.revisions.Values(), s.pods.Values(), s.nodes.Values()
+	snapshot.Revisions, snapshot.Pods = s.revisions.Values(), s.pods.Values()
+	nodes := s.nodes.Values()
+	snapshot.Readiness = make(map[string]Readiness, len(nodes))
+	for _, n := range nodes {
+		snapshot.Nodes, snapshot.Readiness[n.Name] = append(snapshot.Nodes, n.Node), n.readiness
+	}
 	if rollouts := s.rollouts.Values(); len(rollouts) > 0 {
-		snapshot.Rollout = rollouts[0]
+		snapshot.Rollout, snapshot.Unreadable = rollouts[0].rollout, rollouts[0].unreadable
 	}
 	return &snapshot
 }

@@ -1,52 +1,81 @@
 package survey
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/baton-k8s/baton/internal/revision"
+	"github.com/baton-k8s/baton/internal/troubles"
+	"github.com/baton-k8s/baton/pkg/cli/internal/observe"
 	"github.com/baton-k8s/baton/pkg/cli/internal/text"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
-// namedNode matches "node (Cause: detail)" in the Blocked condition. The detail
-// is left out where it is that of the node before.
-var namedNode = regexp.MustCompile(`([a-z0-9.-]+) \(([A-Za-z]+)(?:: (.*?))?\)(?:, |\. For )`)
-
-// addWhatOnlyTheControllerKnows takes from the conditions the troubles that
-// leave no pod behind, such as a withdrawn surge or a refused create.
-func (s *Status) addWhatOnlyTheControllerKnows(ds *appsv1.DaemonSet) {
-	for _, reason := range []wellknown.ConditionReason{wellknown.ReasonStockControllerActive, wellknown.ReasonClaimRefused, wellknown.ReasonTakingOver} {
-		if c := ConditionWith(ds, reason); c != nil {
-			s.Notes = append(s.Notes, text.Line(c.Message))
-			return
-		}
+// addWhatOnlyTheControllerKnows adds the troubles that leave no pod behind, such as
+// a withdrawn surge or a refused create, and those of pods that do not say which
+// revision they are of. unlabelled holds such pods by node.
+func (s *Status) addWhatOnlyTheControllerKnows(snapshot *observe.Snapshot, target *revision.Revision, unlabelled map[string]*corev1.Pod) {
+	ds := snapshot.DaemonSet
+	if c := obstacleOf(ds); c != nil {
+		s.Notes = append(s.Notes, text.Line(c.Message))
+		return
+	}
+	if c := ConditionWith(ds, wellknown.ReasonTakingOver); c != nil {
+		s.Notes = append(s.Notes, text.Line(c.Message))
 	}
 	blocked := TrueCondition(ds, wellknown.ConditionBlocked)
 	if blocked == nil || ds.Status.ObservedGeneration < ds.Generation {
 		return
 	}
-	named, detail := namedNode.FindAllStringSubmatch(blocked.Message, -1), ""
-	for _, match := range named {
-		name, cause := match[1], plan.Cause(match[2])
-		if match[3] != "" {
-			detail = text.Line(match[3])
-		}
-		i := slices.IndexFunc(s.Nodes, func(node Node) bool { return node.Name == name })
-		// What a pod or a node shows for itself is newer than the condition.
-		if i < 0 || s.Nodes[i].State == New || s.Nodes[i].Cause != "" || cause.Dooms() || cause == plan.CauseNodeDown {
-			continue
-		}
+	var record troubles.Index
+	if i := slices.IndexFunc(snapshot.Revisions, func(r *appsv1.ControllerRevision) bool { return r.Name == target.Name }); i >= 0 {
+		record = troubles.Read(ds, snapshot.Revisions[i])
+	}
+	commonest := plan.Cause(blocked.Reason)
+	for i := range s.Nodes {
 		node := &s.Nodes[i]
-		node.State, node.Cause, node.Message, node.WayOut = Blocked, string(cause), detail, cause.WayOut()
+		if entry, found := record.Of(node.Name); found {
+			node.takeFromRecord(entry, unlabelled[node.Name])
+		} else if pod := unlabelled[node.Name]; pod != nil && node.NewPod == nil {
+			node.takeDoom(pod, commonest)
+		}
 	}
 
-	count, _, _ := strings.Cut(blocked.Message, " ")
-	if total, err := strconv.Atoi(count); err != nil || total > max(len(named), s.Count(Blocked, Down)) {
+	// The record may be missing: its write can fail, and a manager that does not mark
+	// revisions as applied writes none. The condition then speaks for itself.
+	if record.Omitted > 0 || !target.Applied.Marked || !slices.ContainsFunc(s.Nodes, func(node Node) bool { return node.Cause == string(commonest) }) {
 		s.Notes = append(s.Notes, text.Line(blocked.Message))
+	}
+}
+
+// takeFromRecord yields to what a pod or a node shows for itself, which is newer.
+func (n *Node) takeFromRecord(entry troubles.Entry, unlabelled *corev1.Pod) {
+	switch {
+	case n.Cause != "":
+		return
+	case entry.Cause == plan.CauseLabelsRemoved:
+		if unlabelled == nil {
+			return
+		}
+		n.NewPod = unlabelled
+	case n.State == New:
+		return
+	}
+	n.State = Blocked
+	n.setTrouble(&plan.Trouble{Cause: entry.Cause, Detail: entry.Detail})
+	if entry.IsExample {
+		n.Message = "for example, " + n.Message
+	}
+}
+
+// takeDoom counts an unlabelled pod as a new one if it has the fault that the
+// controller reports, since that reports the faults of new pods only.
+func (n *Node) takeDoom(unlabelled *corev1.Pod, reported plan.Cause) {
+	if trouble := plan.PodFrom(unlabelled).Trouble; trouble != nil && trouble.Cause.Dooms() && trouble.Cause == reported {
+		n.State, n.NewPod, n.Doomed = Blocked, unlabelled, true
+		n.setTrouble(trouble)
 	}
 }

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"cmp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -36,6 +37,13 @@ func ControllerOf(ds *appsv1.DaemonSet) Controller {
 // LeftToStock reports whether Baton's annotations have no effect on a DaemonSet.
 func LeftToStock(ds *appsv1.DaemonSet) bool {
 	return ControllerOf(ds) == Stock && !apis.ManageAnnotated.Manages(ds)
+}
+
+// obstacleOf returns the condition that says why Baton is not rolling the template
+// out at all, or nil.
+func obstacleOf(ds *appsv1.DaemonSet) *appsv1.DaemonSetCondition {
+	return cmp.Or(ConditionWith(ds, wellknown.ReasonStockControllerActive), ConditionWith(ds, wellknown.ReasonClaimRefused),
+		ConditionWith(ds, wellknown.ReasonRevisionRefused))
 }
 
 // TrueCondition returns the condition of that type if it is true, or else nil.

@@ -15,7 +15,7 @@ import (
 func Summarise(ds *appsv1.DaemonSet) Summary {
 	status := &ds.Status
 	outdated := status.UpdatedNumberScheduled < status.DesiredNumberScheduled
-	return summarise(ds, nil, progress{outdated: outdated, unfinished: outdated || status.NumberAvailable < status.DesiredNumberScheduled})
+	return summarise(ds, staging{}, progress{outdated: outdated, unfinished: outdated || status.NumberAvailable < status.DesiredNumberScheduled})
 }
 
 // progress says whether any node that is up has an old pod, or lacks an
@@ -31,26 +31,27 @@ func policyOf(ds *appsv1.DaemonSet) (apis.Policy, apis.Findings) {
 	return apis.Read(ds)
 }
 
-func summarise(ds *appsv1.DaemonSet, rollout *v1alpha1.DaemonRollout, p progress) Summary {
+func summarise(ds *appsv1.DaemonSet, staging staging, p progress) Summary {
 	policy, _ := policyOf(ds)
 	s := Summary{
 		Namespace: ds.Namespace, Name: ds.Name, Controller: ControllerOf(ds), PodPolicy: policy.Pods,
 		Desired: int(ds.Status.DesiredNumberScheduled), Updated: int(ds.Status.UpdatedNumberScheduled), Available: int(ds.Status.NumberAvailable),
 	}
-	s.Phase, s.Reason, s.Message = phaseOf(ds, rollout, p)
+	s.Phase, s.Reason, s.Message = phaseOf(ds, staging, p)
 	return s
 }
 
 // phaseOf trusts a condition only where nothing newer contradicts it. Neither an
 // annotation nor a request raises the generation, so a condition can be out of
 // date while the generation counts as observed.
-func phaseOf(ds *appsv1.DaemonSet, rollout *v1alpha1.DaemonRollout, p progress) (Phase, wellknown.ConditionReason, string) {
+func phaseOf(ds *appsv1.DaemonSet, staging staging, p progress) (Phase, wellknown.ConditionReason, string) {
 	if ds.DeletionTimestamp != nil {
 		return Stalled, "", "the DaemonSet is being deleted"
 	}
+	obstacle := obstacleOf(ds)
 	if ds.Status.ObservedGeneration < ds.Generation {
-		if refused := ConditionWith(ds, wellknown.ReasonClaimRefused); refused != nil {
-			return Pending, wellknown.ReasonClaimRefused, refused.Message
+		if obstacle != nil {
+			return Pending, wellknown.ConditionReason(obstacle.Reason), obstacle.Message
 		}
 		return Pending, "", fmt.Sprintf("no controller has seen generation %d yet", ds.Generation)
 	}
@@ -58,17 +59,27 @@ func phaseOf(ds *appsv1.DaemonSet, rollout *v1alpha1.DaemonRollout, p progress) 
 	if policy.Invalid {
 		return Stalled, wellknown.ReasonInvalidSettings, findings.Invalid[0].String()
 	}
-	staged := rollout != nil && IsOfTemplate(rollout, ds) && rollout.Status.ObservedGeneration == rollout.Generation
+	rollout := staging.rollout
+	observed := rollout != nil && rollout.Status.ObservedGeneration == rollout.Generation
+	staged := observed && IsOfTemplate(rollout, ds)
 	retrying := staged && rollout.Status.Request != nil && rollout.Status.Request.Action == v1alpha1.ActionRetry
+	invalid := observed && rollout.Status.Phase == v1alpha1.PhaseInvalid && p.outdated
 	var outOfDate []wellknown.ConditionReason
 	switch {
 	case retrying:
 		return Progressing, "", "the aborted release is about to start again"
 	case staged && rollout.Status.Abort != nil:
 		return Stalled, wellknown.ReasonAborted, "the release was aborted: " + rollout.Status.Abort.Message
-	case staged && rollout.Status.Phase == v1alpha1.PhaseInvalid && p.outdated:
+	case !staged && !staging.abort.IsZero():
+		return Stalled, wellknown.ReasonAborted, "the release was aborted: " + staging.abort.Message +
+			"; that holds until the template changes, or 'kubectl baton retry " + ds.Name + "'"
+	case staging.unreadable != nil && p.outdated:
+		return Stalled, wellknown.ReasonInvalidSettings, staging.unreadable.Error()
+	case invalid && obstacle != nil:
+		return Stalled, wellknown.ConditionReason(obstacle.Reason), "the DaemonRollout cannot be carried out: " + rollout.Status.Message
+	case invalid && staged:
 		return Stalled, wellknown.ReasonInvalidSettings, "the DaemonRollout cannot be carried out: " + rollout.Status.Message
-	case staged:
+	case staged || staging.marksAborts:
 		outOfDate = append(outOfDate, wellknown.ReasonAborted)
 	}
 	if c := TrueCondition(ds, wellknown.ConditionStalled); c != nil {
@@ -89,6 +100,8 @@ func phaseOf(ds *appsv1.DaemonSet, rollout *v1alpha1.DaemonRollout, p progress) 
 		return OnDelete, "", "the update strategy is OnDelete, so old pods stay until you delete them"
 	case policy.Paused:
 		return Paused, "", "no more nodes start until 'kubectl baton resume " + ds.Name + "'"
+	case observed && rollout.Status.Phase == v1alpha1.PhasePending:
+		return Progressing, "", rollout.Status.Message
 	case !staged && held != nil:
 		return Held, "", held.Message
 	default:

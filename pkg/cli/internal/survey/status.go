@@ -5,6 +5,8 @@ package survey
 import (
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/baton-k8s/baton/pkg/cli/internal/text"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
@@ -80,7 +82,7 @@ const (
 	Surging Cell = "surging"
 	// Starting nodes wait for their only pod to become available.
 	Starting Cell = "starting"
-	// Down nodes are not Ready.
+	// Down nodes are not Ready, and not for want of this pod.
 	Down Cell = "down"
 	// Blocked nodes cannot take or run their pod.
 	Blocked Cell = "blocked"
@@ -106,6 +108,16 @@ type Node struct {
 	// InTurn is true from when an update takes the node's serving pod until the
 	// new one has proved itself, which takes longer if it has restarted.
 	InTurn bool `json:"-"`
+	// WasBroken is true if the node has the new pod, and its daemon did not work
+	// before the release either.
+	WasBroken bool `json:"wasBroken,omitempty"`
+}
+
+func (n *Node) setTrouble(trouble *plan.Trouble) {
+	n.Cause, n.Message, n.WayOut = string(trouble.Cause), text.Line(trouble.Detail), trouble.Cause.WayOut()
+	if trouble.Container != "" {
+		n.Message = "container " + trouble.Container + ": " + n.Message
+	}
 }
 
 // Count returns how many nodes have one of the states.

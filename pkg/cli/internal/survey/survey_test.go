@@ -7,6 +7,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/internal/revision"
+	"github.com/baton-k8s/baton/internal/troubles"
+	"github.com/baton-k8s/baton/pkg/cli/internal/observe"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 	"github.com/baton-k8s/baton/staging/wellknown"
@@ -50,25 +54,73 @@ func TestAConditionYieldsToWhatIsNewer(t *testing.T) {
 		"aborted, rollout not to be read": {daemonSet(stalled, wellknown.ReasonAborted, nil), nil, Stalled},
 		"held, rollout not to be read":    {daemonSet(progressing, wellknown.ReasonHeld, nil), nil, Held},
 	} {
-		if got, _, _ := phaseOf(tc.ds, tc.rollout, progress{outdated: true, unfinished: true}); got != tc.want {
+		if got, _, _ := phaseOf(tc.ds, staging{rollout: tc.rollout}, progress{outdated: true, unfinished: true}); got != tc.want {
 			t.Errorf("%s: got %s, want %s", name, got, tc.want)
 		}
 	}
 }
 
-func TestTheBlockedConditionAddsOnlyWhatNoPodShows(t *testing.T) {
-	ds := daemonSet(wellknown.ConditionBlocked, "RequestRejected", nil)
-	message := "9 nodes cannot take their pod: a.x (RequestRejected: over quota (cpu)), b (RequestRejected), " +
-		"c (RequestRejected), d (CrashLoop: exit code 1), gone (NameHeld: pod p), and 4 more. For RequestRejected, mend it."
-	ds.Status.Conditions[0].Message = message
-	got := &Status{Nodes: []Node{{Name: "a.x", State: Starting}, {Name: "b", State: Old}, {Name: "c", State: New}, {Name: "d", State: Starting}}}
-	got.addWhatOnlyTheControllerKnows(ds)
-
-	rejected := func(name string) Node {
-		return Node{Name: name, State: Blocked, Cause: "RequestRejected", Message: "over quota (cpu)", WayOut: plan.CauseRequestRejected.WayOut()}
+func TestWhatHoldsATemplateIsNamed(t *testing.T) {
+	const progressing, stalled = wellknown.ConditionProgressing, wellknown.ConditionStalled
+	in := func(phase v1alpha1.Phase) staging {
+		return staging{rollout: &v1alpha1.DaemonRollout{Status: v1alpha1.DaemonRolloutStatus{Phase: phase, Release: v1alpha1.Release{TemplateGeneration: -1}}}}
 	}
-	want := &Status{Nodes: []Node{rejected("a.x"), rejected("b"), {Name: "c", State: New}, {Name: "d", State: Starting}}, Notes: []string{message}}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
+	refused := daemonSet(wellknown.ConditionBlocked, wellknown.ReasonRevisionRefused, nil)
+	refused.Generation++
+	type answer struct {
+		Phase  Phase
+		Reason wellknown.ConditionReason
+	}
+	for name, tc := range map[string]struct {
+		ds      *appsv1.DaemonSet
+		staging staging
+		want    answer
+	}{
+		"only the mark says aborted": {daemonSet(progressing, wellknown.ReasonUpdating, nil), staging{abort: release.Abort{Reason: "Requested"}}, answer{Stalled, wellknown.ReasonAborted}},
+		"the mark has been lifted":   {daemonSet(stalled, wellknown.ReasonAborted, nil), staging{marksAborts: true}, answer{Progressing, ""}},
+		"the release is preparing":   {daemonSet(progressing, wellknown.ReasonHeld, nil), in(v1alpha1.PhasePending), answer{Progressing, ""}},
+		"Baton stands down":          {daemonSet(progressing, wellknown.ReasonClaimRefused, nil), in(v1alpha1.PhaseInvalid), answer{Stalled, wellknown.ReasonClaimRefused}},
+		"the revision is refused":    {refused, staging{}, answer{Pending, wellknown.ReasonRevisionRefused}},
+	} {
+		var got answer
+		got.Phase, got.Reason, _ = phaseOf(tc.ds, tc.staging, progress{outdated: true, unfinished: true})
+		if diff := cmp.Diff(tc.want, got); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestTheControllerAddsOnlyWhatNoPodShows(t *testing.T) {
+	ds := daemonSet(wellknown.ConditionBlocked, "RequestRejected", nil)
+	const message = "3 nodes cannot take their pod: a (RequestRejected: over quota), and 2 more."
+	ds.Status.Conditions[0].Message = message
+	refusal := &plan.Trouble{Cause: plan.CauseRequestRejected, Detail: "over\x1b[2J quota"}
+	record, err := troubles.Encode(ds, []plan.NodeStatus{{Name: "a", Trouble: refusal}, {Name: "b", Trouble: refusal}, {Name: "c", Trouble: refusal}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	nodes := func() []Node {
+		return []Node{{Name: "a", State: Starting}, {Name: "b", State: Old}, {Name: "c", State: New}, {Name: "d", State: Starting}}
+	}
+	rejected := func(name string) Node {
+		return Node{Name: name, State: Blocked, Cause: "RequestRejected", Message: "over quota", WayOut: plan.CauseRequestRejected.WayOut()}
+	}
+	for name, tc := range map[string]struct {
+		record string
+		marked bool
+		want   *Status
+	}{
+		"a record":                   {record, true, &Status{Nodes: append([]Node{rejected("a"), rejected("b")}, nodes()[2:]...)}},
+		"its write has failed":       {"", true, &Status{Nodes: nodes(), Notes: []string{message}}},
+		"a manager that writes none": {"", false, &Status{Nodes: nodes(), Notes: []string{message}}},
+	} {
+		object := &appsv1.ControllerRevision{}
+		object.Annotations = map[string]string{wellknown.AnnotationTroubles: tc.record}
+		got := &Status{Nodes: nodes()}
+		got.addWhatOnlyTheControllerKnows(&observe.Snapshot{DaemonSet: ds, Revisions: []*appsv1.ControllerRevision{object}},
+			&revision.Revision{Applied: revision.Applied{Marked: tc.marked}}, nil)
+		if diff := cmp.Diff(tc.want, got); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package survey
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/baton-k8s/baton/internal/podtemplate"
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/internal/revision"
-	"github.com/baton-k8s/baton/internal/rollout/steps"
 	"github.com/baton-k8s/baton/pkg/apis"
 	"github.com/baton-k8s/baton/pkg/cli/internal/observe"
 	"github.com/baton-k8s/baton/pkg/cli/internal/text"
@@ -20,61 +20,100 @@ import (
 
 // Take gives a snapshot to the planner and reads its states. No action is asked for.
 func Take(snapshot *observe.Snapshot, now time.Time) *Status {
-	ds, rollout := snapshot.DaemonSet, snapshot.Rollout
-	if LeftToStock(ds) {
-		rollout = nil
-	}
+	ds := snapshot.DaemonSet
 	policy, _ := policyOf(ds)
 	history := revision.Read(ds, snapshot.Template, snapshot.Revisions)
 	if history.Target == nil {
 		// No controller has stored the template yet, so every pod is an old one.
 		history.Target = &revision.Revision{Generation: podtemplate.Generation(ds), Template: snapshot.Template}
 	}
+	var staging staging
+	if LeftToStock(ds) {
+		history.Target.Abort = release.Abort{}
+	} else {
+		staging = stagingOf(snapshot, history.Target)
+	}
 
 	fleet := plan.NewFleet(0)
 	for _, node := range snapshot.Nodes {
 		fleet.SetNode(node)
 	}
-	newPods := map[string]*corev1.Pod{}
-	for _, pod := range snapshot.Pods {
-		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.UID != ds.UID {
-			continue
-		}
-		seen := plan.PodFrom(pod)
-		fleet.SetPod(seen, firstSight(pod))
-		if !seen.Terminating && history.Of(seen.Hash, seen.Generation) == history.Target && (newPods[seen.Node] == nil || !seen.Dead) {
-			newPods[seen.Node] = pod
-		}
-	}
-	var permit *release.Permit
-	if rollout != nil {
-		permit = steps.Permit(rollout)
-	}
-	fleet.Configure(plan.SpecFor(ds, policy, history, permit), now)
+	pods := addPods(fleet, snapshot, history)
+	fleet.Configure(plan.SpecFor(ds, policy, history, staging.permit()), now)
 
-	s := &Status{Revision: string(history.Target.Hash), Budgets: budgetsOf(policy, fleet.Summary(now)), Release: releaseOf(rollout, ds), Nodes: []Node{}}
+	s := &Status{Revision: string(history.Target.Hash), Budgets: budgetsOf(policy, fleet.Summary(now)), Release: releaseOf(staging.rollout, ds), Nodes: []Node{}}
 	if history.Stable != nil {
 		s.StableRevision = string(history.Stable.Hash)
 	}
 	s.Updating = ConditionWith(ds, wellknown.ReasonUpdating) != nil
-	for _, state := range fleet.Nodes(now) {
-		if state.State != plan.Misscheduled {
-			s.Nodes = append(s.Nodes, nodeFrom(state, newPods[state.Name], history))
+	states := slices.DeleteFunc(fleet.Nodes(now), func(state plan.NodeStatus) bool { return state.State == plan.Misscheduled })
+	notReady := notReadyNodesIn(snapshot, history, len(pods.old) > 0, states)
+	for _, state := range states {
+		newPod := pods.current[state.Name]
+		if state.State == plan.Down && state.Desired && notReady.awaitsPod(state.Name, newPod) {
+			switch {
+			case newPod != nil || pods.old[state.Name] == nil:
+				state.State, state.Trouble = plan.Starting, nil
+			case !policy.SkipDownNodes:
+				state.State, state.Trouble = plan.Outdated, nil
+			}
 		}
+		node := nodeFrom(state, newPod, history)
+		node.WasBroken = state.WasBroken && newPod != nil && ControllerOf(ds) == Baton
+		s.Nodes = append(s.Nodes, node)
 	}
-	s.addWhatOnlyTheControllerKnows(ds)
+	s.addWhatOnlyTheControllerKnows(snapshot, history.Target, pods.unlabelled)
 
-	var p progress
-	for _, node := range s.Nodes {
-		lags := node.State != New && node.State != Down
-		p.unfinished = p.unfinished || lags || node.InTurn
-		p.outdated = p.outdated || lags && node.NewPod == nil
+	s.Summary = summarise(ds, staging, progressOf(s.Nodes, ConditionWith(ds, wellknown.ReasonComplete) != nil))
+	if staging.unreadable != nil && s.Message != staging.unreadable.Error() {
+		s.Notes = append(s.Notes, text.Line(staging.unreadable.Error()))
 	}
-	s.Summary = summarise(ds, rollout, p)
 	if s.Controller == Stock {
 		s.wordForStock()
 	}
 	return s
+}
+
+// podsByNode holds pods that are not being deleted: those of the target, those of
+// any other revision or none, and those without a hash label.
+type podsByNode struct{ current, old, unlabelled map[string]*corev1.Pod }
+
+func addPods(fleet *plan.Fleet, snapshot *observe.Snapshot, history *revision.History) podsByNode {
+	pods := podsByNode{map[string]*corev1.Pod{}, map[string]*corev1.Pod{}, map[string]*corev1.Pod{}}
+	for _, pod := range snapshot.Pods {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.UID != snapshot.DaemonSet.UID {
+			continue
+		}
+		seen := plan.PodFrom(pod)
+		fleet.SetPod(seen, firstSight(pod))
+		switch {
+		case seen.Terminating:
+			continue
+		case history.Of(seen.Hash, seen.Generation) != history.Target:
+			pods.old[seen.Node] = pod
+		case pods.current[seen.Node] == nil || !seen.Dead:
+			pods.current[seen.Node] = pod
+		}
+		if other := pods.unlabelled[seen.Node]; seen.Hash == "" && (other == nil || other.CreationTimestamp.Before(&pod.CreationTimestamp)) {
+			pods.unlabelled[seen.Node] = pod
+		}
+	}
+	return pods
+}
+
+// progressOf gives up on a node that was broken before when the controller does,
+// which then reports the update as complete.
+func progressOf(nodes []Node, complete bool) progress {
+	var p progress
+	for _, node := range nodes {
+		if node.WasBroken && complete {
+			continue
+		}
+		lags := node.State != New && node.State != Down
+		p.unfinished = p.unfinished || lags || node.InTurn
+		p.outdated = p.outdated || lags && node.NewPod == nil
+	}
+	return p
 }
 
 // firstSight is when a controller would have seen the pod as it is. The planner
@@ -127,10 +166,7 @@ func nodeFrom(state plan.NodeStatus, newPod *corev1.Pod, history *revision.Histo
 		return node
 	}
 
-	node.Cause, node.Message, node.WayOut = string(trouble.Cause), text.Line(trouble.Detail), trouble.Cause.WayOut()
-	if trouble.Container != "" {
-		node.Message = "container " + trouble.Container + ": " + node.Message
-	}
+	node.setTrouble(trouble)
 	// While a release is held, the trouble may be that of a stable pod.
 	node.Doomed = trouble.Cause.Dooms() && newPod != nil && isDoomed(newPod)
 	return node

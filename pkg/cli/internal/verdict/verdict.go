@@ -11,6 +11,7 @@ import (
 
 	"github.com/baton-k8s/baton/pkg/cli/internal/survey"
 	"github.com/baton-k8s/baton/pkg/cli/internal/text"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
@@ -43,9 +44,10 @@ type Goal struct {
 }
 
 const (
-	// newcomerGrace is how long nodes that joined are waited for once the others
-	// are done. Without a limit an autoscaler could keep a wait going for ever.
-	newcomerGrace = 10 * time.Second
+	// stragglerGrace is how long nodes that joined, or were broken before, are waited
+	// for once the others are done. Without a limit an autoscaler could keep a wait
+	// going for ever.
+	stragglerGrace = 10 * time.Second
 	// deadlineGrace lets the controller withdraw a missed progress deadline that
 	// has just been raised, which changes no generation.
 	deadlineGrace = 2 * time.Second
@@ -57,7 +59,7 @@ const (
 type Judge struct {
 	goal    Goal
 	atStart map[string]survey.Cell
-	// othersDone and overdue are since when only newcomers are left, and since
+	// othersDone and overdue are since when only stragglers are left, and since
 	// when the progress deadline counts as missed.
 	othersDone, overdue stopwatch
 	// over is since when the controller has had nothing left to wait for.
@@ -99,20 +101,23 @@ func (j *Judge) decide(s *survey.Status, now time.Time, timeIsUp bool) Verdict {
 	// and keep whatever reads the status next from finding it behind.
 	finished := s.Phase != survey.Pending && open == 0 && len(bad) <= j.goal.Tolerate && (t.done > 0 || len(s.Nodes) == 0) &&
 		min(s.Updated, s.Available) >= t.done && (s.Desired == 0 || len(s.Nodes) > 0)
-	awaitsNewcomers := j.othersDone.run(finished, now) < newcomerGrace && t.newcomers > 0
-	// Until it is stable, a staged release that follows would take this revision
-	// for an abandoned one, and move the nodes back.
-	unmarked := s.Controller == survey.Baton && s.StableRevision != s.Revision && t.done > 0 && len(bad)+t.newcomers == 0
+	mayRecover := slices.ContainsFunc(t.brokenBefore, func(node *survey.Node) bool { return node.Cause == "" })
+	awaitsStragglers := j.othersDone.run(finished, now) < stragglerGrace && (t.newcomers > 0 || mayRecover)
+	// Until the mark has moved, a return to the earlier template skips a DaemonRollout's
+	// steps. And a v0.1 manager starts the next release from the mark alone.
+	unmarked := s.Controller == survey.Baton && s.StableRevision != s.Revision && t.done > 0 && len(bad)+len(t.brokenBefore)+t.newcomers == 0
 	awaitsMark := j.over.run(finished && !s.Updating, now) < markGrace && unmarked
-	patient := (awaitsNewcomers || awaitsMark) && !timeIsUp
+	patient := (awaitsStragglers || awaitsMark) && !timeIsUp
 
 	v := Verdict{Outcome: Undecided, Message: standing(s), Telling: t.telling()}
 	switch {
 	case s.Phase == survey.Pending:
 	case s.Phase == survey.Stalled && !missed:
 		v.Outcome, v.Message = Failed, s.Message
-	case len(t.doomed) > j.goal.Tolerate || len(t.doomed) > 0 && len(t.doomed) == t.judged():
-		v.Outcome, v.Message = Failed, describeDoom(t.doomed)
+	case j.areTooMany(t.doomed, &t):
+		v.Outcome, v.Message = Failed, describeLost("the new pod cannot run", t.doomed)
+	case j.areTooMany(t.unlabelled, &t):
+		v.Outcome, v.Message = Failed, describeLost("admission has changed the new pod", t.unlabelled)
 	case j.goal.Held && s.Phase == survey.Held && s.Release != nil && s.Release.AtRest:
 		return Verdict{Outcome: Held, Message: s.Message}
 	case finished && !patient && s.Phase != survey.Held:
@@ -123,13 +128,18 @@ func (j *Judge) decide(s *survey.Status, now time.Time, timeIsUp bool) Verdict {
 	return v
 }
 
+// areTooMany is asked of nodes that stay bad until someone steps in.
+func (j *Judge) areTooMany(lost []*survey.Node, t *tally) bool {
+	return len(lost) > j.goal.Tolerate || len(lost) > 0 && len(lost) == t.judged()
+}
+
 // tally sorts the nodes by what they mean for the verdict.
 type tally struct {
 	done, waiting int
-	// bad nodes are blocked, or went down with the new pod. doomed is part of it.
-	bad, doomed, underWay []*survey.Node
-	// down and newcomers count the unfinished nodes that are not held against
-	// the release.
+	// bad nodes are blocked, or went down with the new pod. doomed and unlabelled are part of it.
+	bad, doomed, unlabelled, underWay []*survey.Node
+	// These are the unfinished nodes that are not held against the release.
+	brokenBefore    []*survey.Node
 	down, newcomers int
 }
 
@@ -150,10 +160,14 @@ func (j *Judge) tally(s *survey.Status) tally {
 			t.done++
 		case node.State == survey.Down && !suspect:
 			t.down++
+		case node.WasBroken:
+			t.brokenBefore = append(t.brokenBefore, node)
 		case !known && veterans && node.State != survey.Old && !node.InTurn:
 			t.newcomers++
 		case node.Doomed:
 			t.doomed, t.bad = append(t.doomed, node), append(t.bad, node)
+		case node.Cause == string(plan.CauseLabelsRemoved):
+			t.unlabelled, t.bad = append(t.unlabelled, node), append(t.bad, node)
 		case node.State == survey.Down, node.State == survey.Blocked:
 			t.bad = append(t.bad, node)
 		case node.State == survey.Old:
@@ -187,14 +201,17 @@ func (t *tally) describeSuccess(tolerated []*survey.Node) string {
 	if t.down > 0 {
 		message += fmt.Sprintf("; left out %d down", t.down)
 	}
+	if len(t.brokenBefore) > 0 {
+		message += fmt.Sprintf("; left out %d broken before the release (%s)", len(t.brokenBefore), namesOf(t.brokenBefore))
+	}
 	if t.newcomers > 0 {
 		message += fmt.Sprintf("; left out %d that joined meanwhile", t.newcomers)
 	}
 	return message
 }
 
-func describeDoom(doomed []*survey.Node) string {
-	return fmt.Sprintf("the new pod cannot run on %s (%s): %s: %s", text.Count(len(doomed), "node"), namesOf(doomed), doomed[0].Cause, doomed[0].Message)
+func describeLost(what string, lost []*survey.Node) string {
+	return fmt.Sprintf("%s on %s (%s): %s: %s", what, text.Count(len(lost), "node"), namesOf(lost), lost[0].Cause, lost[0].Message)
 }
 
 func standing(s *survey.Status) string {

@@ -24,6 +24,9 @@ var kinds = map[rune]survey.Node{
 	'+': {State: survey.Starting, NewPod: &corev1.Pod{}},
 	'b': {State: survey.Blocked},
 	'!': {State: survey.Blocked, NewPod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "doomed"}}, Doomed: true},
+	's': {State: survey.Blocked, Cause: "CrashLoop", NewPod: &corev1.Pod{}, Doomed: true, WasBroken: true},
+	'w': {State: survey.Starting, NewPod: &corev1.Pod{}, WasBroken: true},
+	'l': {State: survey.Blocked, Cause: "LabelsRemoved", NewPod: &corev1.Pod{}},
 	'x': {State: survey.Down},
 	'p': {State: survey.Down, NewPod: &corev1.Pod{}},
 	't': {State: survey.Down, NewPod: &corev1.Pod{}, InTurn: true},
@@ -83,6 +86,12 @@ func TestVerdicts(t *testing.T) {
 		"a mark that never comes":           {Goal{}, "...", statusOf("###", unmarked(survey.Baton, false)), want{Undecided, RolledOut, RolledOut}},
 		"no mark with a bad node":           {Goal{Tolerate: 1}, "...", statusOf("##b", unmarked(survey.Baton, true)), always(RolledOut)},
 		"no mark from the stock controller": {Goal{}, "...", statusOf("###", unmarked(survey.Stock, false)), always(RolledOut)},
+
+		"broken before, and again":      {Goal{}, "...", statusOf("##s", unmarked(survey.Baton, true)), always(RolledOut)},
+		"broken before, and starting":   {Goal{}, "...", statusOf("##w"), want{Undecided, RolledOut, RolledOut}},
+		"broken before, others to come": {Goal{}, "...", statusOf("s.."), never},
+		"a pod without its labels":      {Goal{}, "...", statusOf("##l"), always(Failed)},
+		"tolerated without its labels":  {Goal{Tolerate: 1}, "...", statusOf("##l"), always(RolledOut)},
 
 		"a node left":                    {Goal{}, "...", statusOf("# #"), always(RolledOut)},
 		"a node joined":                  {Goal{}, "..", statusOf("##+"), want{Undecided, RolledOut, RolledOut}},
