@@ -13,7 +13,7 @@ import (
 type State struct {
 	// Stands is true for a claim that the stock controller has not got past.
 	Stands bool
-	// Since is as in Standing.
+	// Since is as in Answer.
 	Since time.Time
 	// Overlap says that a claim parks, or would park, another DaemonSet too.
 	Overlap string

@@ -21,8 +21,8 @@ import (
 // ErrHandedBack means that the DaemonSet has lost its annotation, which the watch will show.
 var ErrHandedBack = errors.New("it has been handed back")
 
-// Standing says whether Baton may act on a DaemonSet.
-type Standing struct {
+// Answer says whether Baton may act on a DaemonSet.
+type Answer struct {
 	// Refusal is why it may not, and the way out. It is empty if it may.
 	Refusal string
 	// Since is when the stock controller was parked; a sync that had begun may
@@ -46,33 +46,33 @@ func NewKeeper(client kubernetes.Interface, clock clock.PassiveClock) *Keeper {
 // Hold sees to it that the DaemonSet has a claim, or says why it cannot have one.
 // An error says nothing against a claim that Inspect finds standing. While one
 // stands, the only API calls are the periodic dry runs.
-func (k *Keeper) Hold(ctx context.Context, ds *appsv1.DaemonSet, inNamespace []*appsv1.ControllerRevision, unmanagedInNamespace []*appsv1.DaemonSet) (Standing, error) {
+func (k *Keeper) Hold(ctx context.Context, ds *appsv1.DaemonSet, inNamespace []*appsv1.ControllerRevision, unmanagedInNamespace []*appsv1.DaemonSet) (Answer, error) {
 	selector, err := ownership.Selector(ds)
 	if err != nil {
-		return Standing{}, err
+		return Answer{}, err
 	}
 	claim, stands := standingOrNew(ds, selector, inNamespace)
 	if hit := bystanders(claim, unmanagedInNamespace); len(hit) > 0 {
 		if stands {
 			err = k.yield(ctx, claim, hit)
 		}
-		return Standing{Refusal: overlapRefusal(hit), Recheck: recheckRefused}, err
+		return Answer{Refusal: overlapRefusal(hit), Recheck: recheckRefused}, err
 	}
 
 	policy, recheck, err := k.probes.check(ctx, ds.Namespace, stands)
 	if err != nil {
-		return Standing{}, err
+		return Answer{}, err
 	}
 	// A claim that stands needs only the rule against its adoption.
 	if policy == absent || policy == deniesAdoptionOnly && !stands {
-		return Standing{Refusal: ErrNoPolicy.Error(), Recheck: recheck}, nil
+		return Answer{Refusal: ErrNoPolicy.Error(), Recheck: recheck}, nil
 	}
 	if !stands {
 		if claim, err = k.establish(ctx, ds, selector); err != nil {
-			return Standing{}, err
+			return Answer{}, err
 		}
 	}
-	return Standing{Since: parkedSince(claim), Recheck: recheck}, k.mend(ctx, claim)
+	return Answer{Since: parkedSince(claim), Recheck: recheck}, k.mend(ctx, claim)
 }
 
 func overlapRefusal(hit []*appsv1.DaemonSet) string {

@@ -22,13 +22,13 @@ import (
 )
 
 // hold is the first Hold of a manager that has just started.
-func (f *fixture) hold(ds *appsv1.DaemonSet) claim.Standing {
+func (f *fixture) hold(ds *appsv1.DaemonSet) claim.Answer {
 	f.T.Helper()
-	standing, err := claim.NewKeeper(f.baton, clock.RealClock{}).Hold(f.T.Context(), ds, f.all(), nil)
-	if err != nil || standing.Refusal != "" {
-		f.T.Fatalf("Hold = %+v, %v", standing, err)
+	answer, err := claim.NewKeeper(f.baton, clock.RealClock{}).Hold(f.T.Context(), ds, f.all(), nil)
+	if err != nil || answer.Refusal != "" {
+		f.T.Fatalf("Hold = %+v, %v", answer, err)
 	}
-	return standing
+	return answer
 }
 
 func TestThePolicyReadsTheAnnotationAsBatonDoes(t *testing.T) {
@@ -102,9 +102,9 @@ func TestAStandingClaimCostsOnlyThePeriodicDryRuns(t *testing.T) {
 		var recheck time.Duration
 		for range 2 {
 			f.requests.Store(0)
-			standing, err := keeper.Hold(t.Context(), ds, f.all(), nil)
+			answer, err := keeper.Hold(t.Context(), ds, f.all(), nil)
 			f.Must(err)
-			requests, recheck = append(requests, f.requests.Load()), standing.Recheck
+			requests, recheck = append(requests, f.requests.Load()), answer.Recheck
 		}
 		now.Step(recheck)
 	}

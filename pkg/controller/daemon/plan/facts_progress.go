@@ -37,8 +37,7 @@ func (v *view) progressFacts() facts {
 		runsGoal = runsGoal || good && p.revision == v.goal
 		out |= hasPinnedPod.when(v.isPinned(p)) | needsRelabel.when(v.hasOtherHash(p) && v.phase != phaseIneligible)
 		if p.revision != v.goal && n.up() {
-			draining := p.stopping() && (!p.Terminating || !v.reached(time.Unix(p.Due, 0)))
-			out |= hasOutdated.when(fitsGoal && (!p.Terminating || draining)) | isDraining.when(draining)
+			out |= v.oldPodFacts(p, fitsGoal)
 		}
 		if p.revision == target {
 			out |= v.targetFacts(p, good)
@@ -47,6 +46,12 @@ func (v *view) progressFacts() facts {
 	broken, givenUp := v.wasBroken && fits && n.up(), !runsGoal && v.failsAsBefore()
 	return out | isUnproven.when(n.up() && v.atRisk() && !givenUp) | lagsGoal.when(fitsGoal && n.up() && !runsGoal && !givenUp) | failedAsBefore.when(givenUp && out.has(tookTarget)) | isCrowded.when(pods > 1) |
 		servesNotBlue.when(fits && n.up() && serves && !servesBlue) | wasBroken.when(broken) | isStillBroken.when(broken && !serves)
+}
+
+// oldPodFacts leaves out a pod that has outstayed its grace period.
+func (v *view) oldPodFacts(p *pod, fitsGoal bool) facts {
+	draining := p.stopping() && (!p.Terminating || !v.reached(time.Unix(p.Due, 0)))
+	return hasOutdated.when(fitsGoal && (!p.Terminating || draining)) | isDraining.when(draining)
 }
 
 func (v *view) targetFacts(p *pod, good bool) facts {

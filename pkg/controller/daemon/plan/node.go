@@ -126,9 +126,8 @@ type answer struct {
 type finding uint8
 
 const (
-	noFinding finding = iota
 	// nodeIsEmpty answers a Survey.
-	nodeIsEmpty
+	nodeIsEmpty finding = iota + 1
 	// fitsWithoutOldPod and nothingIsLeaving answer a Measure.
 	fitsWithoutOldPod
 	nothingIsLeaving

@@ -67,6 +67,8 @@ type taking struct {
 	// recovered is true once the node has had exactly one live pod, and that serving
 	// or at least shown to the controller as serving.
 	recovered bool
+	// byEarlierTemplate is true if the node counts only until it serves again.
+	byEarlierTemplate bool
 }
 
 func newBooks() *books {
@@ -117,6 +119,9 @@ func (b *books) sawPod(p simPod) {
 	// A pod that crashes is Ready for a moment each time.
 	if p.Ready && p.Restarts == 0 {
 		b.served[p.UID] = true
+	}
+	if t := b.taken[p.Node]; t != nil && t.byEarlierTemplate && p.serving() {
+		delete(b.taken, p.Node)
 	}
 	if p.Dead {
 		b.failedOn[p.Node] = true
@@ -183,7 +188,10 @@ func (s *sim) sawSettings(p *process) {
 	// The way back from an abort, and a preview, have budgets of their own.
 	ownBudget := func(stage release.Phase) bool { return stage != release.Canary && stage != release.Full }
 	if anew {
-		maps.DeleteFunc(b.taken, func(node string, t *taking) bool { return t.by.outcome == nil || !s.staysTaken(p, node, stable) })
+		maps.DeleteFunc(b.taken, func(node string, t *taking) bool {
+			t.byEarlierTemplate = true
+			return t.by.outcome == nil || !s.staysTaken(p, node, stable)
+		})
 	}
 	if was.uid != now.uid || was.policy != now.policy || was.permit != now.permit || stage != b.stage && (ownBudget(stage) || ownBudget(b.stage)) ||
 		p.spec.Permit != nil && stable != b.stable || now.policy.Paused || p.spec.TakingOver {
@@ -286,7 +294,7 @@ func (s *sim) checkEffect(p *process, r *request, before simPod) {
 		// The node has not had its turn after all if the new pod never ran, or if it
 		// had stopped serving before the delete arrived.
 		stopped := s.nodes[r.Node].down || t != nil && t.by == r && !before.Ready
-		if r.Purpose == ToWithdraw || policy.SkipDownNodes && stopped {
+		if r.Purpose == ToWithdraw || r.Purpose == ToDeduplicate && t != nil && t.by.Pod == r.Pod || policy.SkipDownNodes && stopped {
 			delete(p.books.taken, r.Node)
 		}
 		if policy.Pods != wellknown.AtLeastOne || !r.onEligibleNode {
@@ -396,7 +404,7 @@ func (s *sim) whole(node string, incarnation int) bool {
 }
 
 // isOut reports whether a taken node must still count against its budget. Once it
-// has recovered it counts again only if the controller has been shown the relapse.
+// has recovered it counts again only if the controller has been shown it fail.
 func (s *sim) isOut(p *process, node string, t *taking) bool {
 	switch {
 	case t.by.outcome == nil:

@@ -27,8 +27,8 @@ type staging struct {
 	pinned release.Hash
 	// rolloutVersion rises with every write to either.
 	rolloutVersion int
-	// createdAt is the version at which the DaemonRollout was created.
-	createdAt int
+	// specifiedAt is the version at which the DaemonRollout got its spec.
+	specifiedAt int
 	// report is the last that the daemon controller has sent, or nil.
 	report      *release.Progress
 	rolloutWake time.Time
@@ -49,9 +49,9 @@ var strategies = []v1alpha1.DaemonRolloutSpec{
 	{BlueGreen: &v1alpha1.BlueGreen{ActiveService: activeService, ScaleDownDelay: seconds(5)}},
 }
 
-func seconds(n time.Duration) *v1alpha1.Duration {
+func seconds(n int) *v1alpha1.Duration {
 	var d v1alpha1.Duration
-	d.Duration.Duration = n * time.Second
+	d.Duration.Duration = time.Duration(n) * time.Second
 	return &d
 }
 
@@ -61,7 +61,7 @@ func (s *sim) stage(spec v1alpha1.DaemonRolloutSpec) {
 	rollout := &v1alpha1.DaemonRollout{Spec: spec}
 	rollout.Name, rollout.Generation = "agent", 1
 	s.putRollout(rollout)
-	s.createdAt = s.rolloutVersion
+	s.specifiedAt = s.rolloutVersion
 }
 
 func (s *sim) editStrategy(spec v1alpha1.DaemonRolloutSpec) {
@@ -69,6 +69,7 @@ func (s *sim) editStrategy(spec v1alpha1.DaemonRolloutSpec) {
 	rollout.Spec.Canary, rollout.Spec.BlueGreen = spec.Canary, spec.BlueGreen
 	rollout.Generation++
 	s.putRollout(&rollout)
+	s.specifiedAt = s.rolloutVersion
 }
 
 func (s *sim) putRollout(rollout *v1alpha1.DaemonRollout) {

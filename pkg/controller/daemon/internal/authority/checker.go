@@ -23,7 +23,7 @@ const firstRetry, longestRetry = 100 * time.Millisecond, 5 * time.Second
 
 // Claims is a claim.Keeper.
 type Claims interface {
-	Hold(ctx context.Context, ds *appsv1.DaemonSet, inNamespace []*appsv1.ControllerRevision, unmanaged []*appsv1.DaemonSet) (claim.Standing, error)
+	Hold(ctx context.Context, ds *appsv1.DaemonSet, inNamespace []*appsv1.ControllerRevision, unmanaged []*appsv1.DaemonSet) (claim.Answer, error)
 	Retire(ctx context.Context, ds *appsv1.DaemonSet, claim *appsv1.ControllerRevision) (time.Duration, error)
 }
 
@@ -122,7 +122,7 @@ func (c *Checker) inspect(ds watches.DaemonSet, now time.Time) bool {
 
 func (c *Checker) hold(ds watches.DaemonSet) {
 	revisions, unmanaged := c.config.Objects.RevisionsIn(ds.Namespace), c.config.Objects.UnmanagedIn(ds.Namespace)
-	var held claim.Standing
+	var held claim.Answer
 	c.calledFor = ds.Version()
 	c.call.Start(func(ctx context.Context) (err error) {
 		held, err = c.config.Claims.Hold(ctx, ds.DaemonSet, revisions, unmanaged)
@@ -143,7 +143,7 @@ func (c *Checker) hold(ds watches.DaemonSet) {
 	})
 }
 
-func (c *Checker) confirmed(ds watches.DaemonSet, held claim.Standing, now time.Time) {
+func (c *Checker) confirmed(ds watches.DaemonSet, held claim.Answer, now time.Time) {
 	c.facts.Probe, c.facts.Detail, c.facts.AskedAt = Confirmed, "", now
 	// The watch need not show a new claim yet, but what it has shown meanwhile may be newer.
 	if c.seen == ds.Version() {

@@ -19,12 +19,12 @@ type scene struct {
 	*jobtest.Bench
 	checker *Checker
 	ds      watches.DaemonSet
-	answer  claim.Standing
+	answer  claim.Answer
 	err     error
 	calls   int
 }
 
-func (s *scene) Hold(context.Context, *appsv1.DaemonSet, []*appsv1.ControllerRevision, []*appsv1.DaemonSet) (claim.Standing, error) {
+func (s *scene) Hold(context.Context, *appsv1.DaemonSet, []*appsv1.ControllerRevision, []*appsv1.DaemonSet) (claim.Answer, error) {
 	s.calls++
 	return s.answer, s.err
 }
@@ -38,7 +38,7 @@ func (*scene) UnmanagedIn(string) []*appsv1.DaemonSet          { return nil }
 
 func run(t *testing.T, manage apis.ManageMode, test func(*scene)) {
 	jobtest.Run(t, func(b *jobtest.Bench) {
-		s := &scene{Bench: b, ds: watches.DaemonSet{DaemonSet: jobtest.DaemonSet()}, answer: claim.Standing{Recheck: time.Minute}}
+		s := &scene{Bench: b, ds: watches.DaemonSet{DaemonSet: jobtest.DaemonSet()}, answer: claim.Answer{Recheck: time.Minute}}
 		s.checker = NewChecker(Config{Manage: manage, Claims: s, Objects: s, Inbox: b.Inbox, Bound: context.WithCancel, Events: b.Events, Clock: b.Clock})
 		test(s)
 	})
