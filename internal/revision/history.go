@@ -47,7 +47,7 @@ func (r *Revision) equal(other *Revision) bool {
 		return r == other
 	}
 	return r.Name == other.Name && r.Hash == other.Hash && r.Generation == other.Generation &&
-		r.Created.Equal(other.Created) && r.Number == other.Number && r.Abort == other.Abort && r.AbortedOn == other.AbortedOn &&
+		r.Created.Equal(other.Created) && r.Abort == other.Abort && r.AbortedOn == other.AbortedOn &&
 		r.Applied.At.Equal(other.Applied.At) && r.Applied.Marked == other.Applied.Marked && r.Template.Equal(other.Template)
 }
 
@@ -59,8 +59,10 @@ type History struct {
 	// Stable is the last revision that was rolled out in full, or nil.
 	Stable *Revision
 
-	owner  types.UID
-	byHash map[release.Hash]*Revision
+	owner types.UID
+	// ownerCreated is when the DaemonSet was created.
+	ownerCreated time.Time
+	byHash       map[release.Hash]*Revision
 	// records is in order of preference: the first of a revision speaks for it.
 	records []record
 }
@@ -96,10 +98,13 @@ func (reader Reader) Read(ds *appsv1.DaemonSet, template *podtemplate.Template, 
 	if reader.Decode == nil {
 		reader.Decode = podtemplate.FromPatch
 	}
-	h := &History{owner: ds.UID, byHash: map[release.Hash]*Revision{}, records: recordsOf(ds, template, objects)}
+	h := &History{owner: ds.UID, ownerCreated: ds.CreationTimestamp.Time, byHash: map[release.Hash]*Revision{}, records: recordsOf(ds, template, objects)}
 	for i := range h.records {
 		r := &h.records[i]
 		r.revision = h.place(ds, template, r, reader)
+		if r.revision != nil {
+			r.revision.Number = max(r.revision.Number, r.object.Revision)
+		}
 		// Should two objects share a hash, a pod that may be current is left alone.
 		if r.revision != nil && (h.byHash[r.hash] == nil || r.revision == h.Target) {
 			h.byHash[r.hash] = r.revision
@@ -186,7 +191,7 @@ func (h *History) place(ds *appsv1.DaemonSet, current *podtemplate.Template, r *
 func (r *record) as(template *podtemplate.Template, generation int64) *Revision {
 	return &Revision{
 		Name: r.object.Name, Hash: r.hash, Generation: generation, Template: template,
-		Created: r.object.CreationTimestamp.Time, Number: r.object.Revision, AbortedOn: r.object.Name,
+		Created: r.object.CreationTimestamp.Time, AbortedOn: r.object.Name,
 	}
 }
 
@@ -231,6 +236,15 @@ func (h *History) Of(hashLabel, generationLabel string) *Revision {
 		return h.Stable
 	}
 	return nil
+}
+
+// OfPod is Of for a pod that may have been adopted. The generation of one that is
+// older than the DaemonSet is a predecessor's, and says nothing against its hash.
+func (h *History) OfPod(hashLabel, generationLabel string, created time.Time) *Revision {
+	if hashLabel != "" && created.Before(h.ownerCreated) {
+		return h.byHash[release.Hash(hashLabel)]
+	}
+	return h.Of(hashLabel, generationLabel)
 }
 
 // Equal reports whether two histories, of which either may be nil, have the same

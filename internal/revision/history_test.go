@@ -141,6 +141,9 @@ func TestTheHashDecidesUnlessItsRevisionIsGone(t *testing.T) {
 			t.Errorf("Of(%q, %q) = %q, want %q", tt.hash, tt.generation, nameOf(got), nameOf(tt.want))
 		}
 	}
+	if adopted := born.Add(-time.Second); h.OfPod("gone", "9", adopted) != nil || h.OfPod("r3", "1", adopted) != h.Target || h.OfPod("gone", "9", born) != h.Target {
+		t.Error("a pod that is older than the DaemonSet must go by its hash alone, and no other")
+	}
 	if h.Target.Generation != 9 || h.Stable.Generation != 1 {
 		t.Errorf("generations are %d and %d; want the DaemonSet's, 9, and the revision's own, 1", h.Target.Generation, h.Stable.Generation)
 	}

@@ -158,7 +158,7 @@ func newObject(ds *appsv1.DaemonSet, template *podtemplate.Template, number int6
 	annotations := maps.Clone(ds.Annotations)
 	// The claim policy knows the stock controller's revisions by this one.
 	delete(annotations, wellknown.AnnotationManaged)
-	for _, mark := range marks {
+	for _, mark := range slices.Concat(marks, ForThePlugin()) {
 		delete(annotations, mark)
 	}
 	return &appsv1.ControllerRevision{

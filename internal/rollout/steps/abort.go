@@ -86,7 +86,7 @@ func (m *machine) revert() verdict {
 	var outlook string
 	switch {
 	case p.Stable == "":
-		outlook = "there is no stable revision to return to, so the nodes stay as they are"
+		outlook = "there is no stable revision to return to, so the nodes stay as they are, and empty ones get this revision"
 	case s.Request != nil:
 		outlook = "the retry begins when the failed pods are gone"
 	case p.Updated > 0:

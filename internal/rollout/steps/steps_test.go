@@ -404,6 +404,10 @@ func TestBlueGreen(t *testing.T) {
 		"pins the pods that serve when there is no stable revision": {blueGreen, func(w *world) {
 			w.see(func(p *release.Progress) { newTemplate(p); p.Stable, p.Blue = "", "stock" }).ask(abort).pins(Pin{"active", "stock"})
 		}},
+		"keeps a promotion while the DaemonSet is away": {blueGreen, func(w *world) {
+			w.rollout.Status = WithoutDaemonSet(w.available(10).ask(promote).rollout, w.Now)
+			w.see(func(p *release.Progress) { p.DaemonSet, p.Generation = "other", 1 }).is(promoted, 1, moving, "").pins(previewing, onNew)
+		}},
 		"lets go of pods that are gone": {blueGreen, func(w *world) {
 			w.see(func(p *release.Progress) { p.ActiveIsGone = true }).pins(previewing)
 			w.see(func(p *release.Progress) { p.ActiveIsGone = false }).pins(previewing, onOld)

@@ -77,8 +77,13 @@ func (v verdict) writeTo(s *v1alpha1.DaemonRolloutStatus, generation int64, now 
 
 // WithoutDaemonSet is the status of a DaemonRollout that has nothing to stage.
 func WithoutDaemonSet(rollout *v1alpha1.DaemonRollout, now time.Time) v1alpha1.DaemonRolloutStatus {
-	return idle(rollout, now, verdict{v1alpha1.PhasePending, reasonNoDaemonSet,
+	status := idle(rollout, now, verdict{v1alpha1.PhasePending, reasonNoDaemonSet,
 		"there is no DaemonSet named " + rollout.Name + " in this namespace"})
+	if switched(rollout.Status.Stage) {
+		// The DaemonSet may come back to its pods.
+		rollout.Status.Release.DeepCopyInto(&status.Release)
+	}
+	return status
 }
 
 // NotManaged is the status of a DaemonRollout whose DaemonSet is the stock

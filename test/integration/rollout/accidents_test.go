@@ -88,6 +88,20 @@ func TestAnAbortOutlivesEveryObjectThatIsDeleted(t *testing.T) {
 	}
 }
 
+func TestPodsOfAnEarlierDaemonSetDoNotPassForTheTemplates(t *testing.T) {
+	s := installed(t, 3, oneCanary)
+	s.SetImage(v2)
+	s.WaitHeldAt(1)
+	ds := s.Get(agent)
+	s.Orphan()
+	deleteRevisions(s)
+	s.StandsStill(func() {})
+	// Its generation is 1 again, as is that of the pods of v1.
+	s.Create(build.From(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: ds.Namespace, Name: ds.Name}, Spec: ds.Spec}))
+	s.WaitHeldAt(1)
+	s.WaitStill(scenario.Census{"v1": 2, "v2": 1})
+}
+
 func TestAHeldReleaseThatLosesItsDaemonRolloutSaysSo(t *testing.T) {
 	s := installed(t, 2, oneCanary)
 	s.SetImage(v2)

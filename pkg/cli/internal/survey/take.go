@@ -89,7 +89,7 @@ func addPods(fleet *plan.Fleet, snapshot *observe.Snapshot, history *revision.Hi
 		switch {
 		case seen.Terminating:
 			continue
-		case history.Of(seen.Hash, seen.Generation) != history.Target:
+		case history.OfPod(seen.Hash, seen.Generation, pod.CreationTimestamp.Time) != history.Target:
 			pods.old[seen.Node] = pod
 		case pods.current[seen.Node] == nil || !seen.Dead:
 			pods.current[seen.Node] = pod

@@ -45,6 +45,18 @@ func (s *sim) outage(d time.Duration) {
 	}
 }
 
+func TestAPodThatFailsWhileTheRevisionIsBeingWrittenWasNotBrokenBefore(t *testing.T) {
+	s := rolledOut(t, deleteFirst, v1)
+	seen := s.now
+	s.sabotage.onSpec = func(spec *Spec) { spec.TemplateSeen = seen }
+	s.now = s.now.Add(50 * time.Millisecond)
+	s.blip(3 * time.Second)
+	s.release(broken)
+	if s.pass(time.Minute); s.count(Delete) != 1 {
+		t.Errorf("%d pods were deleted, want 1", s.count(Delete))
+	}
+}
+
 func TestReleasesComeThroughAccidents(t *testing.T) {
 	const (
 		old, updated      = "[v1] Outdated", "[v2] Updated"
@@ -83,6 +95,18 @@ func TestReleasesComeThroughAccidents(t *testing.T) {
 				s.blip(3 * time.Second)
 				s.restart(0, answered)
 			}, []string{"[] Starting", old, old, old}, "", "",
+		},
+		"nor one that begins just before the template": {
+			deleteFirst, v1, func(s *sim) { s.blip(5 * time.Second); s.pass(2 * time.Second); s.release(broken) },
+			[]string{"[] Starting", old, old, old}, "", "",
+		},
+		"AtLeastOne sits out a longer one": {
+			atLeastOne, v1, func(s *sim) { s.blip(50 * time.Second); s.pass(2 * time.Second); s.release(broken) },
+			all("[v1] Surging"), "", "",
+		},
+		"a fix for most of the nodes is judged by them": {
+			wide, v1, func(s *sim) { s.sicken("n0"); s.sicken("n1"); s.sicken("n2"); s.staged(timedCanary, v2) },
+			[]string{"[] Blocked CrashLoop", "[] Blocked CrashLoop", "[] Blocked CrashLoop", old}, aborted, "",
 		},
 		"an outage takes no pod": {
 			atLeastOne, v1, stopped(func(s *sim) { s.outage(70 * time.Second) }), []string{"[v1] Surging", old, old, old}, "", "",

@@ -9,10 +9,14 @@ import (
 // This file tells what was broken before a release from what breaks during it.
 // The first is replaced without a slot, and is no evidence against the release.
 
-// noteBrokenPods is called when a template is applied.
-func (n *node) noteBrokenPods() {
+// noteBrokenPods is called for a new template, which was applied a moment ago.
+func (n *node) noteBrokenPods(applied time.Time) {
 	for _, p := range n.pods {
-		p.noteIfBroken()
+		if p.wasReady && p.since.After(applied) {
+			p.brokenBefore, p.wasCrashing = false, false
+		} else {
+			p.noteIfBroken()
+		}
 	}
 }
 
@@ -37,10 +41,7 @@ func (f *Fleet) dateBreak(p *pod) {
 	if abort := f.intent.History.Target.Abort; p.revision != f.intent.goal && abort.At.After(before) {
 		before = abort.At
 	}
-	// A node that was broken may have been given the stable revision again since.
-	in := f.intent
-	replaced := in.isThisUpdate(p.NodeWasBroken) && p.Created >= f.applied.Unix() && p.revision != nil && p.revision != in.History.Target
-	if p.unreadyFrom() < before.Unix() || replaced {
+	if p.unreadyFrom() < before.Unix() {
 		p.noteIfBroken()
 	}
 }
@@ -88,10 +89,11 @@ func (v *view) findWasBroken() bool {
 	return broken && v.stable != v.History.Target && !v.any(func(p *pod) bool { return p.live() && p.revision != v.History.Target && !v.showsBrokenNode(p) })
 }
 
-// showsBrokenNode is also true for a pod that has begun to crash during a long hold,
-// on a node that the release has not reached.
+// showsBrokenNode is also true, on a node that the release has not reached, for a pod
+// that has begun to crash during a long hold, or has replaced a broken one.
 func (v *view) showsBrokenNode(p *pod) bool {
-	return p.brokenBefore || p.Trouble.dooms() && !v.any(func(q *pod) bool { return q.revision == v.History.Target })
+	fails := p.Trouble.dooms() || !p.wasReady && v.isThisUpdate(p.NodeWasBroken)
+	return p.brokenBefore || fails && !v.any(func(q *pod) bool { return q.revision == v.History.Target })
 }
 
 // brokenByEarlierRelease is true for a pod that took a serving one's place, and does not serve.

@@ -55,7 +55,7 @@ func (f *Fleet) change(before *intent, now time.Time) {
 	newTemplate := !before.isReleasing(after.Spec)
 	newUpdate := newTemplate || before.goal.Hash != after.goal.Hash
 	if newTemplate {
-		f.applied = now
+		f.applied = earliest(now, after.TemplateSeen)
 	}
 	if newUpdate {
 		f.clock = progressClock{began: now}
@@ -64,7 +64,7 @@ func (f *Fleet) change(before *intent, now time.Time) {
 		switch {
 		case newTemplate:
 			n.wasBroken = false
-			n.noteBrokenPods()
+			n.noteBrokenPods(f.applied)
 		case newUpdate && after.stage == release.Aborted:
 			n.noteAbortedPods(after)
 		}

@@ -1,5 +1,7 @@
 package plan
 
+import "time"
+
 const reasonOldPodMayServe Reason = "OldPodMayServe"
 
 // oldPodMayServe keeps an unready pod from being taken for a broken one too soon,
@@ -19,5 +21,10 @@ func oldPodMayServe(v *view, s step) closed {
 	case !v.node.up():
 		return closed{reason: reasonNodeDown}
 	}
-	return v.closedUntil(latest(p.since, v.node.returned()).Add(unreadyPatience), reasonOldPodMayServe)
+	return v.closedUntil(v.patienceEnds(p), reasonOldPodMayServe)
+}
+
+// patienceEnds is when a pod has been unready for long enough, on a node that is up.
+func (v *view) patienceEnds(p *pod) time.Time {
+	return latest(p.since, v.node.returned()).Add(unreadyPatience)
 }

@@ -16,6 +16,7 @@ var gates = []struct {
 	{startsUpdate, skipDownNode},
 	{startsUpdate, taintedNode},
 	{startsUpdate, nodeOutage},
+	{startsUpdate, probeMayRecover},
 	{startsUpdate, oldPodMayServe},
 	{startsUpdate | continuesUpdate, servicePinned},
 	{startsUpdate, podConflict},

@@ -49,7 +49,8 @@ func TestANodeThatWaitsSaysWhatFor(t *testing.T) {
 			s.probesFailUntil = s.now.Add(time.Minute)
 			s.editNode("n3", func(n *simNode) { n.down = false })
 		}, reasonNodeReturning},
-		"unready and in the way": {atLeastOne, port1, func(s *sim) { s.release(port2); s.exchange(); s.blip(time.Minute) }, reasonOldPodMayServe},
+		"unready and in the way":    {atLeastOne, port1, func(s *sim) { s.release(port2); s.exchange(); s.blip(time.Minute) }, reasonOldPodMayServe},
+		"unready since just before": {surge, v1, func(s *sim) { s.blip(time.Minute); s.release(v2) }, reasonProbeMayRecover},
 		"pinned": {surge, v1, func(s *sim) {
 			s.release(v2)
 			s.grant(release.Permit{Phase: release.Full, Active: "v1"})

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
@@ -45,11 +47,14 @@ func (s *sim) noteRelease(p *process) {
 		// Its own writes may have changed that.
 		served = ""
 	}
-	if status := s.status(); status.Stage == v1alpha1.StagePromoted && s.pinned == release.Hash(status.Revision) {
+	if status := s.status(); status.Stage == v1alpha1.StagePromoted && s.pinned == release.Hash(status.Revision) && p.permitAt == s.rolloutVersion {
 		served = imageOf(p.history.Of(status.Revision, ""))
 	}
+	isAborted := func(o *appsv1.ControllerRevision) bool {
+		return string(o.Data.Raw) == string(patches[served]) && !revision.AbortOn(o).IsZero()
+	}
 	p.books.servedBefore = ""
-	if object := s.seen(p).revisionOf(served); object != nil && revision.AbortOn(object).IsZero() && !s.peers && !p.fallsBack() && !s.seen(p).history().Target.Applied.Marked {
+	if object := s.seen(p).revisionOf(served); object != nil && !slices.ContainsFunc(s.seen(p).revisions, isAborted) && !s.peers && !p.fallsBack() && !s.seen(p).history().Target.Applied.Marked {
 		p.books.servedBefore = served
 	}
 }
@@ -93,7 +98,8 @@ func (s *sim) checkEndpoints() {
 	pods := slices.Collect(maps.Values(s.pods))
 	has := func(is func(simPod) bool) bool { return slices.ContainsFunc(pods, is) }
 	p := s.processes[0]
-	if p.acts() && s.isBackingOff(p) {
+	// A retry that cannot lift its mark holds up the writes that follow.
+	if p.acts() && s.isBackingOff(p) || p.hasUnseenWrites() || s.revisionWritesFail && s.status().Request != nil {
 		return
 	}
 	if s.pinned != "" && !has(func(p simPod) bool { return p.live() && p.Hash == string(s.pinned) }) {

@@ -14,6 +14,8 @@ const (
 	restartProbation = time.Minute
 	// unreadyPatience is how long a surge waits for an unready pod that is in the way.
 	unreadyPatience = time.Minute
+	// blipPatience is how long a pod that has served must be unready to count as broken.
+	blipPatience = 10 * time.Second
 	// returnGrace is how long a node that is Ready again gets for its pods to be so too.
 	returnGrace = 15 * time.Second
 	// confirmationLife is how long a Confirm counts as fresh.

@@ -112,7 +112,7 @@ func (s *sim) boot(b *books, past Past) *process {
 	s.seeds++
 	p := &process{fleet: NewFleet(s.seeds), books: b, past: past, nodes: map[string]simNode{}, nodeAt: len(s.nodeLog), settingAt: len(s.settingsLog) - 1}
 	for _, name := range s.nodeNames() {
-		p.nodes[name] = s.nodes[name]
+		p.nodes[name], b.down[name] = s.nodes[name], s.nodes[name].down
 		p.fleet.SetNode(s.nodes[name].info())
 	}
 	maps.DeleteFunc(b.taken, func(name string, _ *taking) bool { return p.nodes[name].name == "" || p.nodes[name].tainted })

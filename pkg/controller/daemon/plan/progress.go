@@ -126,8 +126,8 @@ func (c *progressClock) advance(f *Fleet, now time.Time) time.Time {
 }
 
 // excuses is true when nodes that were broken before say nothing about the target.
-// If there are no others, they are all the evidence there is.
-func (f *Fleet) excuses() bool { return f.totals.of(wasBroken) < f.totals.of(fitsTargetLive) }
+// If most nodes were, the release is their fix, and is judged by them.
+func (f *Fleet) excuses() bool { return 2*f.totals.of(wasBroken) <= f.totals.of(fitsTargetLive) }
 
 func (f *Fleet) suspects() int {
 	if f.excuses() {

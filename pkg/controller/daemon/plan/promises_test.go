@@ -58,6 +58,8 @@ type books struct {
 	surveyed map[string]bool
 	// widestShare is the most nodes that it was ever allowed to give the target.
 	widestShare int
+	// midTurn holds the nodes that were on their way to the target before that share.
+	midTurn map[string]bool
 }
 
 type taking struct {
@@ -138,6 +140,10 @@ func (s *sim) restarting(p *process) {
 		if s.pods.count(name, anyPod) == 0 && (n.down || p.spec.Policy.Surges()) {
 			delete(p.books.taken, name)
 		}
+		if t := p.books.taken[name]; t != nil && s.pods[t.by.Pod].Name == "" && s.pods.count(name, anyPod) > 0 && s.pods.count(name, simPod.live) == 0 {
+			// All that is left there are the pods of earlier updates.
+			delete(p.books.taken, name)
+		}
 		if n.sick && s.pods.count(name, anyPod) == 0 {
 			s.releaseIsGood = false
 		}
@@ -171,7 +177,10 @@ func (s *sim) sawSettings(p *process) {
 	b.fellBack = p.fallsBack()
 	anew := was.generation != now.generation || was.uid != now.uid || recorded
 	if anew || stable != b.stable && b.stable != "" {
-		b.widestShare = 0
+		b.widestShare, b.midTurn = 0, map[string]bool{}
+		for name, n := range p.fleet.nodes {
+			b.midTurn[name] = n.movingToGoal
+		}
 		s.peers = len(s.processes) > 1 || s.lastPeer.generation == now.generation && s.lastPeer.uid == now.uid
 	}
 	if anew || stage == release.Aborted && b.stage != stage {
@@ -323,6 +332,10 @@ func (s *sim) checkSent(p *process, r *request) {
 		s.checkVersion(p, r)
 		s.checkAbortHolds(p, r)
 	case r.Verb == Delete:
+		if r.Purpose == ToWithdraw && p.pods[r.Pod].Dead {
+			// The new pod never ran, and the old one is still there.
+			delete(p.books.taken, r.Node)
+		}
 		s.checkPinnedPodStays(p, r)
 		s.checkHeldNodeKeepsItsPod(p, r)
 		if node := p.nodes[r.Node]; p.spec.Policy.Pods == wellknown.AtLeastOne && node.tainted && p.selects(node) &&
@@ -419,17 +432,17 @@ func (s *sim) checkShare(p *process, r *request) {
 	isTarget := func(q simPod) bool {
 		return q.image == s.seen(p).target && p.history.Of(q.Hash, q.Generation) != nil && q.incarnation == s.seen(p).incarnation
 	}
-	if s.peers || p.pods.count(r.Node, isTarget) > 0 {
+	if s.peers || p.pods.count(r.Node, func(q simPod) bool { return q.image == s.seen(p).target }) > 0 || p.books.midTurn[r.Node] {
 		return
 	}
 	// A canary that was broken before the release says nothing, and gets company.
-	wasBroken := func(node string) bool { return r.NodeWasBroken == 0 && p.fleet.nodes[node].wasBroken }
+	wasBroken := func(node string) bool { return p.fleet.nodes[node].wasBroken }
 	took := 0
 	for name := range p.nodes {
 		creating := slices.ContainsFunc(p.requests, func(q *request) bool {
 			return q.Node == name && q.Verb == Create && q.outcome == nil && q.Revision.Hash == r.Revision.Hash
 		})
-		if name != r.Node && (creating || s.pods.count(name, isTarget) > 0) && !wasBroken(name) {
+		if name != r.Node && (creating || s.pods.count(name, isTarget) > 0) && wasBroken(name) == wasBroken(r.Node) {
 			took++
 		}
 	}

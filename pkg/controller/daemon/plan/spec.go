@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"time"
+
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/baton-k8s/baton/internal/podtemplate"
@@ -21,6 +23,9 @@ type Spec struct {
 	Permit *release.Permit
 	// TakingOver is true while the stock controller may still be writing.
 	TakingOver bool
+	// TemplateSeen is when the template was first seen, if that was before its revision
+	// had been written. Pods that have turned unready since were not broken before.
+	TemplateSeen time.Time
 }
 
 // SpecFor gathers a Spec. A permit for another DaemonSet, revision or release
@@ -44,6 +49,11 @@ func SpecFor(ds *appsv1.DaemonSet, policy apis.Policy, history *revision.History
 		permit = with(permit, release.Aborted, target.Abort.Message)
 	}
 	return Spec{Namespace: ds.Namespace, Name: ds.Name, Generation: generation, Policy: policy, History: history, Permit: permit}
+}
+
+// isAborted is also true for an abort whose mark could not be written.
+func (s *Spec) isAborted() bool {
+	return !s.History.Target.Abort.IsZero() || s.Permit != nil && s.Permit.Phase == release.Aborted
 }
 
 // with changes what a permit allows, and keeps what it says of the Services.

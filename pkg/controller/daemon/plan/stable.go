@@ -16,33 +16,42 @@ func (f *Fleet) findStable(spec Spec, now time.Time) *revision.Revision {
 	if h.Stable == h.Target {
 		return h.Stable
 	}
-	if p := spec.Permit; p != nil && p.Promoted != "" {
-		if promoted := h.Of(string(p.Promoted), ""); promoted != nil && promoted != h.Target && promoted.Abort.IsZero() {
-			return promoted
-		}
-	}
 	c := f.takeCensus(spec, now)
-	switch {
-	case before == nil || !before.isReleasing(spec):
-		if served := c.successorOf(h); served != nil && !h.Target.Applied.Marked {
-			return served
-		}
-	case before.stableIsUnmarked() && hashOf(before.History.Stable) == hashOf(h.Stable):
+	sameRelease := before != nil && before.isReleasing(spec)
+	var found *revision.Revision
+	switch promoted := spec.promoted(); {
+	case promoted != nil && c.of(promoted).live > 0:
+		found = promoted
+	case sameRelease && before.stableIsUnmarked():
 		// What was found holds until its mark is stored.
-		if found := h.Of(string(before.stable.Hash), ""); found != nil && (found != h.Target || found.Abort.IsZero()) {
-			return found
-		}
-	case before.isUnstaged() && spec.Permit != nil && spec.Permit.Revision == "" && h.Target.Abort.IsZero():
-		// A DaemonRollout has arrived, or lost its status, with nothing left to stage.
+		found = h.Of(string(before.stable.Hash), "")
+	case sameRelease && before.isUnstaged() && spec.Permit != nil && spec.Permit.Revision == "":
+		// A DaemonRollout has arrived, or lost its status. There may be nothing left to stage.
 		if u := c.of(h.Target); len(c) == 1 && u.live > 0 && u.serving == u.live && f.totals.of(isUnproven) == 0 {
-			return h.Target
+			found = h.Target
 		}
+	case !h.Target.Applied.Marked && (!sameRelease || hashOf(before.History.Stable) != hashOf(h.Stable)):
+		found = c.successorOf(h)
+	}
+	if found != nil && (found != h.Target || !spec.isAborted()) {
+		return found
 	}
 	if c.of(h.Stable).live == 0 && c.of(nil).serving > 0 {
 		// The fleet has moved on to a revision that has since been deleted.
 		return nil
 	}
 	return h.Stable
+}
+
+// promoted returns the revision before the target, if the active Service was switched to it.
+func (s *Spec) promoted() *revision.Revision {
+	if s.Permit == nil || s.Permit.Promoted == "" {
+		return nil
+	}
+	if r := s.History.Of(string(s.Permit.Promoted), ""); r != nil && r != s.History.Target && r.Abort.IsZero() {
+		return r
+	}
+	return nil
 }
 
 func hashOf(r *revision.Revision) release.Hash {
@@ -111,7 +120,7 @@ func (c census) successorOf(h *revision.History) *revision.Revision {
 		case r == nil || r == h.Stable || h.Stable != nil && r.Number < h.Stable.Number || 2*u.serving <= u.live:
 		case r == h.Target:
 			// Another controller has rolled it out already.
-			qualifies = len(c) == 1 && u.unrationed && !u.inThisUpdate && r.Abort.IsZero()
+			qualifies = len(c) == 1 && u.unrationed && !u.inThisUpdate
 		case !r.Abort.IsZero():
 			qualifies = remaining == 0 && u.afterAbort
 		default:

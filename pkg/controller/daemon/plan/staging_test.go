@@ -187,6 +187,7 @@ func (s *sim) syncRollout(fails failingWrite) {
 	s.checkDecision(before, decision.Status)
 	// A failed write keeps a retry from going ahead, but not an abort.
 	if mark := decision.Mark; mark != nil && (fails == markFails || !s.writeAbort(decision.MarkOn, *mark)) && mark.IsZero() {
+		s.rolloutWake = time.Time{}
 		return
 	}
 	var active release.Hash

@@ -24,7 +24,7 @@ func (v *view) handOver() step {
 		return v.remove(oldPod, newPod, ToUpdate)
 	case v.fallingBack() && (!newPod.Bound || newPod.Trouble.isPlacement()):
 		return v.clearTheWay()
-	case !oldPod.Ready && oldPod.brokenBefore && (!v.atLeastOne() || oldPod.Created > newPod.Created || v.failsAsBefore()):
+	case !oldPod.Ready && oldPod.brokenBefore && (!v.atLeastOne() || oldPod.Created > newPod.Created || v.failsAsBefore() && v.isBeyondRecovery(oldPod)):
 		// Any other unready pod outlasts its successor's start: it may be back in a
 		// moment, or that successor may be what fails its probes.
 		return discard(oldPod, ToUpdate)
@@ -47,6 +47,11 @@ func (v *view) mayGetTraffic(p *pod) bool {
 	// A preview that the planner has had to stop may be being promoted just now.
 	return v.Permit.PinsUnknown || v.Permit.Phase == release.Preview ||
 		!v.usesFixedName() && (p.Ready || !p.brokenBefore || v.Permit.Pinned || v.Permit.BlueGreen)
+}
+
+// isBeyondRecovery is true for an unready pod that AtLeastOne no longer waits for.
+func (v *view) isBeyondRecovery(p *pod) bool {
+	return p.Trouble.dooms() || v.node.up() && v.reached(v.patienceEnds(p))
 }
 
 func (v *view) fallingBack() bool { return v.turn == wellknown.TurnDeleteFirst && v.hasFallback() }

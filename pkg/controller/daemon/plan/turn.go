@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/baton-k8s/baton/internal/eligibility"
@@ -34,7 +33,7 @@ func (v *view) findTurn(began int64) wellknown.Turn {
 	}
 	// A node that an earlier release broke stays in its slot, or each bad template
 	// would take one node more. One that is down may stay so for good.
-	if p := cmp.Or(v.oldPod, v.newPod); p != nil && p.brokenBefore && n.up() && v.brokenByEarlierRelease(p) && !v.any((*pod).serves) {
+	if p := v.first(func(p *pod) bool { return p.brokenBefore && v.brokenByEarlierRelease(p) }); p != nil && n.up() && !v.any((*pod).serves) {
 		return p.markedTurn()
 	}
 	switch {

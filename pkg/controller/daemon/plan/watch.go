@@ -85,7 +85,7 @@ func (f *Fleet) SetPod(seen *Pod, now time.Time) {
 // findRevision goes by a pod's labels or, where admission has removed them, by what
 // the pod was created as. To replace such a pod would only make another.
 func (p *pod) findRevision(h *revision.History) {
-	p.revision = h.Of(cmp.Or(p.Hash, string(p.createdAs)), p.Generation)
+	p.revision = h.OfPod(cmp.Or(p.Hash, string(p.createdAs)), p.Generation, time.Unix(p.Created, 0))
 }
 
 // Knows reports whether a pod of this name is on record.

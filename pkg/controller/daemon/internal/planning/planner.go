@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/baton-k8s/baton/internal/podtemplate"
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/pkg/apis"
@@ -47,6 +48,10 @@ type Planner struct {
 	policy      apis.Policy
 	findings    apis.Findings
 
+	// templateSeen is when templateGeneration was first read.
+	templateGeneration int64
+	templateSeen       time.Time
+
 	spec plan.Spec
 	// heldBack is the revision that a DaemonRollout last kept from some nodes.
 	heldBack release.Hash
@@ -72,6 +77,9 @@ func (p *Planner) Spec() plan.Spec { return p.spec }
 func (p *Planner) ReadSettings(ds *appsv1.DaemonSet) bool {
 	if p.generation == ds.Generation && maps.Equal(p.annotations, ds.Annotations) {
 		return false
+	}
+	if generation := podtemplate.Generation(ds); generation != p.templateGeneration {
+		p.templateGeneration, p.templateSeen = generation, p.config.Clock.Now()
 	}
 	before := p.findings
 	p.generation, p.annotations = ds.Generation, ds.Annotations
@@ -104,7 +112,7 @@ func (p *Planner) Configure(ds *appsv1.DaemonSet, in Inputs) bool {
 	spec := plan.SpecFor(in.Revisions.DaemonSet, p.policy, latest, in.Permit)
 	// No update may go on towards a template that is no longer wanted.
 	spec.Policy.Paused = spec.Policy.Paused || in.Revisions.Unrecorded
-	spec.TakingOver = in.TakingOver
+	spec.TakingOver, spec.TemplateSeen = in.TakingOver, p.templateSeen
 
 	old := p.spec
 	if p.compared == latest || old.History.Equal(latest) {

@@ -50,7 +50,7 @@ func TestTheFleetIsConfiguredOnlyWhenItsSpecChanges(t *testing.T) {
 
 func TestAMistakeInTheSettingsIsAnnouncedOnce(t *testing.T) {
 	jobtest.Run(t, func(b *jobtest.Bench) {
-		planner, ds := NewPlanner(Config{Events: b.Events}), jobtest.DaemonSet()
+		planner, ds := NewPlanner(Config{Events: b.Events, Clock: b.Clock}), jobtest.DaemonSet()
 		ds.Annotations[wellknown.AnnotationPodPolicy] = "Some"
 		b.Expect("read at first", true, planner.ReadSettings(ds))
 		b.Expect("read without a change", false, planner.ReadSettings(ds))
