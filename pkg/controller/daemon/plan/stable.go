@@ -20,7 +20,7 @@ func (f *Fleet) findStable(spec Spec, now time.Time) *revision.Revision {
 	sameRelease := before != nil && before.isReleasing(spec)
 	var found *revision.Revision
 	switch promoted := spec.promoted(); {
-	case promoted != nil && c.of(promoted).live > 0:
+	case promoted != nil && !c.hasPodsAfter(promoted, h.Target):
 		found = promoted
 	case sameRelease && before.stableIsUnmarked():
 		// What was found holds until its mark is stored.
@@ -33,7 +33,8 @@ func (f *Fleet) findStable(spec Spec, now time.Time) *revision.Revision {
 	case !h.Target.Applied.Marked && (!sameRelease || hashOf(before.History.Stable) != hashOf(h.Stable)):
 		found = c.successorOf(h)
 	}
-	if found != nil && (found != h.Target || !spec.isAborted()) {
+	// The mark only moves forward, so two controllers cannot fight over it.
+	if found != nil && (h.Stable == nil || found.Number > h.Stable.Number) && (found != h.Target || !spec.isAborted()) {
 		return found
 	}
 	if c.of(h.Stable).live == 0 && c.of(nil).serving > 0 {
@@ -81,6 +82,17 @@ type usage struct {
 }
 
 func (c census) of(r *revision.Revision) usage { return c[r] }
+
+// hasPodsAfter is true if a revision between two has pods, as after a spell under
+// the stock controller.
+func (c census) hasPodsAfter(earlier, target *revision.Revision) bool {
+	for r := range c {
+		if r != nil && r != target && r.Number > earlier.Number {
+			return true
+		}
+	}
+	return false
+}
 
 func (f *Fleet) takeCensus(spec Spec, now time.Time) census {
 	c, released := census{}, release.Hash("")
