@@ -62,7 +62,7 @@ type Permit struct {
 	// Pinned is true while a Service may count on pods that are not the stable
 	// revision's. Waiting then holds even a return to the stable template.
 	Pinned bool
-	// PinsUnknown is true while a Service is pinned that no status accounts for.
+	// PinsUnknown is true while a Service may be pinned in a way that Active does not say.
 	PinsUnknown bool
 	// BlueGreen is true when Services may come to select pods by their hash label.
 	BlueGreen bool

@@ -96,6 +96,10 @@ func (s *sim) restarting(p *process) {
 		// The release began a moment ago, and has not been marked yet.
 		clear(p.books.served)
 		p.books.servedBefore = ""
+		if h.Target == nil {
+			// Nothing says any more since when a stopping pod counts as taken.
+			maps.DeleteFunc(p.books.taken, func(node string, _ *taking) bool { return s.pods.count(node, simPod.live) == 0 })
+		}
 	} else {
 		for _, pod := range s.pods {
 			// A late watch has shown it Ready for longer than it was.

@@ -169,7 +169,12 @@ var faults = []move{
 		s.meddle(name, nil)
 		s.editNode(name, func(n *simNode) { n.tainted = !n.tainted })
 	})},
-	{"recreate the DaemonSet with its orphans", 1, func(s *sim, _, _ int) { s.recreate(true) }},
+	{"recreate the DaemonSet with its orphans", 1, func(s *sim, _, _ int) {
+		if s.recreate(true); s.revisionWritesFail && !s.abortWasMarked {
+			// The only record of the abort names a DaemonSet that is gone.
+			s.aborted = ""
+		}
+	}},
 	{"delete revisions", 1, func(s *sim, a, _ int) { s.deleteRevisions(a) }},
 	{"relabel pod", 1, onPod(func(s *sim, p simPod) {
 		if !p.Terminating {

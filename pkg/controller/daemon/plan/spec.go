@@ -60,5 +60,7 @@ func (s *Spec) isAborted() bool {
 func with(permit *release.Permit, phase release.Phase, message string) *release.Permit {
 	changed := *permit
 	changed.Phase, changed.Message = phase, message
+	// A preview may have been promoted since.
+	changed.PinsUnknown = permit.PinsUnknown || permit.Phase == release.Preview
 	return &changed
 }
