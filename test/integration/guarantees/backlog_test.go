@@ -38,6 +38,8 @@ func TestAFixOrAPauseReachesTheCreatesThatWaitForTheRateLimit(t *testing.T) {
 
 			s.Edit(tc.change)
 			before := len(s.NodesWith(v2))
+			// On a slow machine the edit may land when no empty node is left.
+			s.AddNodes(5)
 			s.WaitAtLeast("good pods", 5, func() int { return len(s.NodesWith(tc.want)) })
 			if late := bad() - before; late > perSecond {
 				t.Errorf("%d more nodes got the bad revision, want at most %d", late, perSecond)

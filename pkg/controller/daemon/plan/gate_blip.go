@@ -5,10 +5,11 @@ import "time"
 const reasonProbeMayRecover Reason = "ProbeMayRecover"
 
 // probeMayRecover does not let a pod go for free that stopped serving only a moment
-// before the template was applied. Such a pod is broken once that has lasted.
+// before the template was applied. Such a pod is broken once that has lasted. A node
+// is not reported down until it has been silent for longer than that.
 func probeMayRecover(v *view, s step) closed {
 	p := v.oldPod
-	if !s.beginsMove || !p.brokenBefore || p.Ready || p.Trouble.dooms() || !p.hasServed() {
+	if !s.beginsMove || !p.brokenBefore || p.Ready || p.Trouble.dooms() || !p.hasServed() || !v.node.up() {
 		return open
 	}
 	since := earliest(p.since, time.Unix(p.UnreadySince+1, 0))
