@@ -7,8 +7,10 @@ package lean
 
 import (
 	"net/http"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
@@ -50,6 +52,33 @@ type codecs struct {
 
 func (c codecs) DecoderToVersion(d runtime.Decoder, version runtime.GroupVersioner) runtime.Decoder {
 	return decoder{c.NegotiatedSerializer.DecoderToVersion(d, version), c.kinds}
+}
+
+// SupportedMediaTypes gives protobuf watches an eventDecoder.
+func (c codecs) SupportedMediaTypes() []runtime.SerializerInfo {
+	types := slices.Clone(c.NegotiatedSerializer.SupportedMediaTypes())
+	for i := range types {
+		if types[i].MediaType == runtime.ContentTypeProtobuf {
+			stream := *types[i].StreamSerializer
+			stream.Serializer = eventDecoder{stream.Serializer}
+			types[i].StreamSerializer = &stream
+		}
+	}
+	return types
+}
+
+// eventDecoder leaves an event's object in the watch's buffer, where it is decoded
+// before the next is read. A copy would be a fifth of all that an update allocates.
+type eventDecoder struct{ runtime.Serializer }
+
+func (d eventDecoder) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	const eventType, object, raw = 1, 2, 1
+	if event, ok := into.(*metav1.WatchEvent); ok {
+		if event.Type, event.Object.Raw = string(find(data, eventType)), find(find(data, object), raw); event.Object.Raw != nil {
+			return event, defaults, nil
+		}
+	}
+	return d.Serializer.Decode(data, defaults, into)
 }
 
 type decoder struct {

@@ -1,11 +1,13 @@
 package lean
 
 import (
+	"bytes"
 	"math/rand"
 	"net/http"
 	"net/http/httptest"
 	"reflect"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -14,7 +16,9 @@ import (
 	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
@@ -139,5 +143,47 @@ func TestClientCutsProtobufAndReadsJSON(t *testing.T) {
 				t.Errorf("spec (-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestAWatchsObjectsOutliveItsBuffer(t *testing.T) {
+	var want []watch.Event
+	var stream bytes.Buffer
+	frames := protobuf.LengthDelimitedFramer.NewFrameWriter(&stream)
+	for seed := range int64(20) {
+		sent := watch.Event{Type: watch.Modified, Object: random[corev1.Pod](seed)}
+		if seed%5 == 4 {
+			sent = watch.Event{Type: watch.Error, Object: &metav1.Status{Message: strconv.FormatInt(seed, 10)}}
+		}
+		frame, err := (&metav1.WatchEvent{Type: string(sent.Type), Object: runtime.RawExtension{Raw: encode(t, sent.Object)}}).Marshal()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := frames.Write(frame); err != nil {
+			t.Fatal(err)
+		}
+		_, sent.Object = decodeBoth(t, sent.Object)
+		sent.Object.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+		want = append(want, sent)
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf+";stream=watch")
+		_, _ = stream.WriteTo(w)
+	}))
+	defer server.Close()
+	client, err := NewClient(&rest.Config{Host: server.URL}, server.Client(), []string{"k3s", manager})
+	if err != nil {
+		t.Fatal(err)
+	}
+	events, err := client.CoreV1().Pods("default").Watch(t.Context(), metav1.ListOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []watch.Event
+	for event := range events.ResultChan() {
+		got = append(got, event)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("events (-want +got):\n%s", diff)
 	}
 }
