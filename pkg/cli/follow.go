@@ -15,6 +15,12 @@ import (
 // the same however many pods change, and sees the states that time alone brings.
 const tick = 250 * time.Millisecond
 
+// tickFor is longer in a large cluster, where a survey at each tick would take a third of a core.
+func tickFor(status *survey.Status) time.Duration {
+	const perNode = 200 * time.Microsecond
+	return max(tick, time.Duration(len(status.Nodes))*perNode)
+}
+
 // pause waits for a while, unless ctx ends first.
 func pause(ctx context.Context, length time.Duration) error {
 	select {

@@ -127,10 +127,11 @@ func (o *statusOptions) follow(ctx context.Context, d *display, c *connection, f
 		if err != nil {
 			return err
 		}
-		if err := show(survey.Take(snapshot, time.Now()), watcher.Trouble()); err != nil {
+		status := survey.Take(snapshot, time.Now())
+		if err := show(status, watcher.Trouble()); err != nil {
 			return err
 		}
-		if err := pause(ctx, tick); err != nil {
+		if err := pause(ctx, tickFor(status)); err != nil {
 			return err
 		}
 	}

@@ -168,13 +168,23 @@ func (w *waiter) wait(ctx context.Context, goal verdict.Goal, first *observe.Sna
 	}
 	watcher := observe.Watch(ctx, w.Clients, first)
 	defer watcher.Stop()
+	var trouble error
 	for {
+		if short := goal.Shortfall(status); short != "" {
+			status.Waits = append(status.Waits, survey.Wait{Message: short})
+		}
+		if err := w.display.show(status, trouble); err != nil {
+			return nil, err
+		}
+		if err := pause(ctx, tickFor(status)); err != nil {
+			return nil, err
+		}
 		snapshot, err := watcher.Snapshot()
 		if err != nil {
 			return nil, err
 		}
-		now, trouble := time.Now(), watcher.Trouble()
-		status = survey.Take(snapshot, now)
+		now := time.Now()
+		status, trouble = survey.Take(snapshot, now), watcher.Trouble()
 		seen := w.judge.Decide(status, now)
 		timeIsUp := !w.deadline.IsZero() && now.After(w.deadline)
 
@@ -194,15 +204,6 @@ func (w *waiter) wait(ctx context.Context, goal verdict.Goal, first *observe.Sna
 				v := verdict.Verdict{Outcome: verdict.TimedOut, Message: exit.Explain(trouble)}
 				return &waitResult{Verdict: v, Status: status}, nil
 			}
-		}
-		if short := goal.Shortfall(status); short != "" {
-			status.Waits = append(status.Waits, survey.Wait{Message: short})
-		}
-		if err := w.display.show(status, trouble); err != nil {
-			return nil, err
-		}
-		if err := pause(ctx, tick); err != nil {
-			return nil, err
 		}
 	}
 }
