@@ -23,7 +23,7 @@ type clients struct {
 	typed kubernetes.Interface
 	// lean is for pods and nodes that are only condensed.
 	lean kubernetes.Interface
-	// batched is lean for watches. It has a connection of its own, so that no answer to a request waits.
+	// batched is lean for watches, and for answers that nothing waits for. It has a connection of its own.
 	batched  kubernetes.Interface
 	dynamic  dynamic.Interface
 	metadata metadata.Interface
@@ -54,7 +54,8 @@ func newClients(config *rest.Config, batchPeriod time.Duration) (*clients, error
 	if c.metadata, err = metadata.NewForConfigAndClient(config, transport); err != nil {
 		return nil, err
 	}
-	config.Dial = batch.Dial(config.Dial, batchPeriod)
+	config.Dial = batch.Dial(config.Dial, batchPeriod, func() bool { return c.throttle.Load() >= throttle.Busy })
+	config.Wrap(batch.Watches)
 	if transport, err = rest.HTTPClientFor(config); err != nil {
 		return nil, err
 	}

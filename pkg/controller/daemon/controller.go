@@ -20,10 +20,12 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/baton-k8s/baton/internal/claim"
+	"github.com/baton-k8s/baton/internal/podevents"
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/pkg/apis"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/events"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/explaining"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/metrics"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/pinning"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/reporting"
@@ -41,7 +43,7 @@ type Config struct {
 	Manage apis.ManageMode
 	// Workers is how many DaemonSets are looked at concurrently.
 	Workers int
-	// WatchBatchPeriod is the least time between two reads of the pod and node watches.
+	// WatchBatchPeriod is the least time between two reads of the pod and node watches while requests are many.
 	WatchBatchPeriod time.Duration
 	// Gate is the rollout controller. Without one, no release is staged.
 	Gate release.Gate
@@ -69,6 +71,8 @@ type Controller struct {
 	pods    *watches.PodWatches
 	strays  *watches.Strays
 	pullers *watches.Pullers
+	// eventReads are for the events of overdue pods.
+	eventReads *explaining.Reads
 
 	mu   sync.Mutex
 	runs map[types.NamespacedName]*run
@@ -92,6 +96,7 @@ func New(config Config) (*Controller, error) {
 	c.pods = watches.NewPodWatches(clients.batched.CoreV1())
 	c.strays = watches.NewStrays(c.objects, c.queue.Add)
 	c.pullers = watches.NewPullers(c.queue.Add)
+	c.eventReads = explaining.NewReads(func(namespace string) podevents.Lister { return clients.typed.CoreV1().Events(namespace) })
 	c.statusSlots = reporting.NewSlots()
 	if config.Gate != nil {
 		c.objects.Rollouts = config.Gate.Settings

@@ -111,11 +111,11 @@ func (c *Controller) start(ctx context.Context, key types.NamespacedName, uid ty
 	r.permits = planning.NewPermits(c.config.Gate, key, r.inbox, c.clock)
 	r.planner = planning.NewPlanner(planning.Config{Fleet: r.fleet, Events: c.events, Logger: logger, Clock: c.clock})
 	r.sender = sending.NewSender(sending.Config{
-		Client: c.clients.typed, Lean: c.clients.lean, Throttle: c.clients.throttle, Selector: selector,
+		Client: c.clients.typed, Lean: c.clients.lean, Batched: c.clients.batched, Throttle: c.clients.throttle, Selector: selector,
 		Fleet: r.fleet, Inbox: r.inbox, Created: r.joins.Served, Events: c.events, Clock: c.clock,
 	})
 	r.explainer = explaining.NewExplainer(explaining.Config{
-		Client: c.clients.typed.CoreV1().Events(key.Namespace), Fleet: r.fleet, Inbox: r.inbox, Bound: throttled(apierror.RequestTimeout), Clock: c.clock,
+		Read: c.eventReads.In(key.Namespace), Fleet: r.fleet, Inbox: r.inbox, Bound: throttled(apierror.RequestTimeout), Clock: c.clock,
 	})
 	r.reporter = reporting.NewReporter(reporting.Config{
 		Key: key, Client: c.clients.typed.AppsV1().DaemonSets(key.Namespace), Fleet: r.fleet, Settings: r.planner,

@@ -1,6 +1,6 @@
 // Package batch reads a connection in batches, because waking up for a watch event
 // costs more than handling it does. To its user the connection is one with a little
-// more latency. It is for watches only: whoever sends a request waits for the answer.
+// more latency. It is for watches, and for answers that nothing waits for.
 package batch
 
 import (
@@ -22,9 +22,9 @@ const (
 // DialFunc opens a connection, as rest.Config's Dial does.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
-// Dial returns a dialer whose connections are read at most once in a period, unless
-// there is a backlog. With a nil dial it dials as client-go does.
-func Dial(dial DialFunc, period time.Duration) DialFunc {
+// Dial returns a dialer whose connections are read at most once in a period while busy
+// says so, unless there is a backlog. With a nil dial it dials as client-go does.
+func Dial(dial DialFunc, period time.Duration, busy func() bool) DialFunc {
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: dialPatience, KeepAlive: dialPatience}).DialContext
 	}
@@ -33,7 +33,7 @@ func Dial(dial DialFunc, period time.Duration) DialFunc {
 		if err != nil {
 			return nil, err
 		}
-		return conn{inner, bufio.NewReaderSize(&pacedReader{source: inner, period: period}, batchSize)}, nil
+		return conn{inner, bufio.NewReaderSize(&pacedReader{source: inner, period: period, busy: busy}, batchSize)}, nil
 	}
 }
 
@@ -50,6 +50,7 @@ func (c conn) Read(p []byte) (int, error) { return c.in.Read(p) }
 type pacedReader struct {
 	source io.Reader
 	period time.Duration
+	busy   func() bool
 	next   time.Time
 }
 
@@ -58,7 +59,7 @@ func (r *pacedReader) Read(p []byte) (int, error) {
 	// Let the last batch be decoded, or a long list piles up in HTTP/2's buffers.
 	runtime.Gosched()
 	n, err := r.source.Read(p)
-	if n < len(p) {
+	if n < len(p) && r.busy() {
 		r.next = time.Now().Add(r.period)
 	}
 	return n, err

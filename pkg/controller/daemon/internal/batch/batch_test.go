@@ -47,10 +47,12 @@ func (s *socket) Read(p []byte) (int, error) {
 	return s.waiting.Read(p)
 }
 
-func connect(t *testing.T) (*socket, net.Conn) {
+func always() bool { return true }
+
+func connect(t *testing.T, busy func() bool) (*socket, net.Conn) {
 	t.Helper()
 	s := &socket{changed: sync.NewCond(&sync.Mutex{})}
-	c, err := Dial(func(context.Context, string, string) (net.Conn, error) { return s, nil }, pause)(t.Context(), "tcp", "")
+	c, err := Dial(func(context.Context, string, string) (net.Conn, error) { return s, nil }, pause, busy)(t.Context(), "tcp", "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,13 +64,15 @@ func TestMessagesShareReadsAndAreAtMostAPauseLate(t *testing.T) {
 	for name, tc := range map[string]struct {
 		gap, latest time.Duration
 		mostReads   int
+		idle        bool
 	}{
 		"quiet": {gap: pause + time.Millisecond, latest: 0, mostReads: messages},
 		"busy":  {gap: pause / 10, latest: pause, mostReads: 22},
+		"idle":  {gap: pause / 10, latest: 0, mostReads: messages, idle: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s, c := connect(t)
+				s, c := connect(t, func() bool { return !tc.idle })
 				began := time.Now()
 				go func() {
 					for range messages {
@@ -96,7 +100,7 @@ func TestMessagesShareReadsAndAreAtMostAPauseLate(t *testing.T) {
 func TestABacklogIsReadWithoutAPause(t *testing.T) {
 	for _, piece := range []int{1000, batchSize, 3 * batchSize} {
 		synctest.Test(t, func(t *testing.T) {
-			s, c := connect(t)
+			s, c := connect(t, always)
 			const pieces = 500
 			s.arrive(make([]byte, pieces*piece), nil)
 			began := time.Now()
@@ -121,7 +125,7 @@ func TestEveryByteComesInOrderAndThenTheError(t *testing.T) {
 			if _, err := source.Read(sent); err != nil {
 				t.Fatal(err)
 			}
-			s, c := connect(t)
+			s, c := connect(t, always)
 			go func() {
 				random := rand.New(source)
 				for rest := sent; len(rest) > 0; {
@@ -141,7 +145,7 @@ func TestEveryByteComesInOrderAndThenTheError(t *testing.T) {
 
 func TestAFailedDialIsReported(t *testing.T) {
 	refused := errors.New("connection refused")
-	c, err := Dial(func(context.Context, string, string) (net.Conn, error) { return nil, refused }, pause)(t.Context(), "tcp", "")
+	c, err := Dial(func(context.Context, string, string) (net.Conn, error) { return nil, refused }, pause, always)(t.Context(), "tcp", "")
 	if c != nil || !errors.Is(err, refused) {
 		t.Errorf("got %v and %v, want no connection and %v", c, err, refused)
 	}

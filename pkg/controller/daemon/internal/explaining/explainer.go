@@ -33,9 +33,9 @@ type Fleet interface {
 
 // Config is what an Explainer needs.
 type Config struct {
-	Client podevents.Lister
-	Fleet  Fleet
-	Inbox  *inbox.Inbox
+	Read  ReadFunc
+	Fleet Fleet
+	Inbox *inbox.Inbox
 	// Bound limits each read.
 	Bound inbox.Bound
 	Clock clock.PassiveClock
@@ -90,7 +90,7 @@ func (e *Explainer) read(pods sets.Set[plan.VaguePod]) {
 	}
 	var found podevents.Found
 	e.call.Start(func(ctx context.Context) (err error) {
-		found, err = podevents.Read(ctx, e.config.Client, uids)
+		found, err = e.config.Read(ctx, uids)
 		return err
 	}, func(err error, now time.Time) {
 		e.asked, e.readAt, e.pause = pods, now, min(max(2*e.pause, shortestPause), longestPause)

@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/baton-k8s/baton/internal/podevents"
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/jobtest"
@@ -28,7 +30,10 @@ type world struct {
 
 func newWorld(b *jobtest.Bench) *world {
 	w := &world{Bench: b}
-	w.explainer = NewExplainer(Config{Client: w, Fleet: w, Inbox: b.Inbox, Bound: inbox.Within(time.Minute), Clock: b.Clock})
+	read := func(ctx context.Context, pods sets.Set[types.UID]) (podevents.Found, error) {
+		return podevents.Read(ctx, w, pods)
+	}
+	w.explainer = NewExplainer(Config{Read: read, Fleet: w, Inbox: b.Inbox, Bound: inbox.Within(time.Minute), Clock: b.Clock})
 	return w
 }
 

@@ -34,12 +34,12 @@ type Fleet interface {
 
 // Config is what a Sender needs.
 type Config struct {
-	// Only Client reads pods and nodes whole.
-	Client, Lean kubernetes.Interface
-	Throttle     *throttle.Throttle
-	Selector     labels.Selector
-	Fleet        Fleet
-	Inbox        *inbox.Inbox
+	// Only Client reads pods and nodes whole. Batched is Lean with answers that may come a little late.
+	Client, Lean, Batched kubernetes.Interface
+	Throttle              *throttle.Throttle
+	Selector              labels.Selector
+	Fleet                 Fleet
+	Inbox                 *inbox.Inbox
 	// Created is told of each node that has been given a pod.
 	Created func(node string, at time.Time)
 	Events  *events.Recorder
@@ -134,7 +134,18 @@ func (s *Sender) start(w writer, a plan.Action) {
 	if a.Urgent {
 		priority = throttle.Urgent
 	}
-	s.line.Go(c.Inbox.Context(), priority, func(ctx context.Context) { s.carryOut(ctx, apierror.RequestTimeout, w, a) })
+	s.line.Go(c.Inbox.Context(), priority, func(ctx context.Context) {
+		if answerCanWait(a, c.Throttle.Load()) {
+			w.lean, w.pods = c.Batched, c.Batched.CoreV1().Pods(w.ds.Namespace)
+		}
+		s.carryOut(ctx, apierror.RequestTimeout, w, a)
+	})
+}
+
+// answerCanWait is true for most requests of an update. What follows a create is the
+// pod's own start. The answer to a delete frees a slot, so the next node waits for it.
+func answerCanWait(a plan.Action, load throttle.Load) bool {
+	return !a.Urgent && (a.Verb == plan.Create && load >= throttle.Busy || a.Verb == plan.Delete && load >= throttle.Heavy)
 }
 
 func (s *Sender) builder(ds *appsv1.DaemonSet, v variant) *daemonpod.Builder {

@@ -59,7 +59,7 @@ func run(t *testing.T, limiter func() flowcontrol.RateLimiter, test func(*scene)
 		limit := throttle.New(limiter())
 		defer limit.Close()
 		s.sender = NewSender(Config{
-			Client: s.client, Lean: s.client, Throttle: limit, Fleet: s, Inbox: b.Inbox, Events: b.Events, Clock: b.Clock,
+			Client: s.client, Lean: s.client, Batched: s.client, Throttle: limit, Fleet: s, Inbox: b.Inbox, Events: b.Events, Clock: b.Clock,
 			Created: func(node string, _ time.Time) { s.served = append(s.served, node) },
 		})
 		defer s.sender.Close()
@@ -111,4 +111,24 @@ func TestTheFleetIsAskedForTheBurstAndHalfASecondMore(t *testing.T) {
 		s.send()
 		s.Expect("sent and undecided", []int{20, 75}, []int{len(s.results), len(s.wanted)})
 	})
+}
+
+func TestOnlyAnswersThatFewWaitForAreBatched(t *testing.T) {
+	for _, tc := range []struct {
+		action plan.Action
+		want   []throttle.Load
+	}{
+		{plan.Action{Verb: plan.Create}, []throttle.Load{throttle.Busy, throttle.Heavy}},
+		{plan.Action{Verb: plan.Delete}, []throttle.Load{throttle.Heavy}},
+		{plan.Action{Verb: plan.Create, Urgent: true}, nil},
+		{plan.Action{Verb: plan.Delete, Urgent: true}, nil},
+		{plan.Action{Verb: plan.Confirm}, nil},
+		{plan.Action{Verb: plan.Lookup}, nil},
+	} {
+		for _, load := range []throttle.Load{throttle.Light, throttle.Busy, throttle.Heavy} {
+			if got, want := answerCanWait(tc.action, load), slices.Contains(tc.want, load); got != want {
+				t.Errorf("%v, urgent: %t, at load %d: %t, want %t", tc.action.Verb, tc.action.Urgent, load, got, want)
+			}
+		}
+	}
 }

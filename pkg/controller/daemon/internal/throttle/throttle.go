@@ -75,6 +75,7 @@ type Throttle struct {
 	extras int
 	// recent counts the running jobs that are not slow yet.
 	recent [priorities]int
+	pace   pace
 	// dispatching is true while a goroutine is starting jobs.
 	dispatching bool
 	dispatcher  sync.WaitGroup
@@ -247,6 +248,7 @@ func (t *Throttle) start(b *backlog, p Priority) {
 	if t.running >= sharedPlaces[p] {
 		endExtra = t.countFor(&t.extras, hangsAfter)
 	}
+	t.pace.count(time.Now())
 	b.running++
 	t.running++
 	b.line.started.Go(func() {
