@@ -106,9 +106,10 @@ func TestTheFleetIsAskedForTheBurstAndHalfASecondMore(t *testing.T) {
 		for i := range 100 {
 			s.wanted = append(s.wanted, s.create(strconv.Itoa(i)))
 		}
-		s.send()
-		// The line has asked for this pass when the first requests ended.
-		s.send()
+		// The line asks for another pass whenever it has room again. No time passes meanwhile.
+		for range 10 {
+			s.send()
+		}
 		s.Expect("sent and undecided", []int{20, 75}, []int{len(s.results), len(s.wanted)})
 	})
 }

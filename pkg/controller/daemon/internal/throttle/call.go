@@ -7,8 +7,11 @@ import (
 	"time"
 )
 
-// mostRecentCalls is what mostRecent is to jobs.
-const mostRecentCalls = 6
+// mostRecentCalls is how many calls may run that began within slowAfter.
+const (
+	mostRecentCalls = 6
+	slowAfter       = 500 * time.Millisecond
+)
 
 type callKey struct{}
 

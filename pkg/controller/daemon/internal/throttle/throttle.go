@@ -23,11 +23,6 @@ const (
 	mostExtras = 16
 	// hangsAfter is when a job stops counting against mostExtras.
 	hangsAfter = 2 * time.Second
-	// mostRecent is how many jobs of each priority may run that began within slowAfter. More
-	// make an API server no faster, and their bursts make it close other clients' watches.
-	// Lines that have none running get up to spareRecent more.
-	mostRecent, spareRecent = 12, 4
-	slowAfter               = 500 * time.Millisecond
 	// A line has room for as many waiting jobs of each priority as the rate limit
 	// serves in backlogTime, within these bounds. What waits can no longer be changed.
 	backlogTime                     = 500 * time.Millisecond
@@ -41,6 +36,22 @@ var sharedPlaces = [priorities]int{
 	// An API server that cannot keep up with the rate limit queues what it has been
 	// sent, and there an urgent request cannot overtake.
 	Patient: 16,
+}
+
+// window limits the running jobs that are not slow yet. More make an API server no faster,
+// and their bursts make it close other clients' watches.
+type window struct {
+	// Lines that have no job running may use the spare places too.
+	places, spare int
+	slowAfter     time.Duration
+}
+
+// windows let jobs of either priority start at the same rate if all are slow.
+var windows = [priorities]window{
+	// No budget limits these, and each pod brings more writes from the scheduler and its kubelet.
+	Urgent: {6, 2, 250 * time.Millisecond},
+	// Their answers may be read in batches.
+	Patient: {12, 4, 500 * time.Millisecond},
 }
 
 // Priority orders jobs. Among those of one priority the lines take turns.
@@ -193,10 +204,11 @@ func (t *Throttle) empty(b *backlog, p Priority) {
 // next returns the backlog whose turn it is, or nil if none may start a job.
 func (t *Throttle) next() (*backlog, Priority) {
 	for p := range priorities {
-		for turn := t.turns[p].Front(); turn != nil && t.recent[p] < mostRecent+spareRecent; turn = turn.Next() {
+		w := windows[p]
+		for turn := t.turns[p].Front(); turn != nil && t.recent[p] < w.places+w.spare; turn = turn.Next() {
 			b := turn.Value.(*backlog)
 			hasPlace := t.running < sharedPlaces[p] || b.running < ownPlaces && t.extras < mostExtras
-			if hasPlace && (t.recent[p] < mostRecent || b.running == 0) {
+			if hasPlace && (t.recent[p] < w.places || b.running == 0) {
 				return b, p
 			}
 		}
@@ -244,7 +256,7 @@ func (t *Throttle) start(b *backlog, p Priority) {
 		b.refill()
 		b.refill = nil
 	}
-	endRecent, endExtra := t.countFor(&t.recent[p], slowAfter), func() {}
+	endRecent, endExtra := t.countFor(&t.recent[p], windows[p].slowAfter), func() {}
 	if t.running >= sharedPlaces[p] {
 		endExtra = t.countFor(&t.extras, hangsAfter)
 	}
