@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
@@ -33,6 +34,8 @@ const (
 	soakChurn = 3
 	// heapNoise allows for what was in flight at the last garbage collection.
 	heapNoise = 1.05
+	// primers is more DaemonSets than the manager's caches of repeated events have room for.
+	primers, primersAtOnce = 300, 5
 )
 
 // runSoak compares the last third of the samples with the middle one. In the
@@ -72,8 +75,9 @@ func medians(samples []figures) figures {
 // short-lived DaemonSet is used twice, so that whatever is kept by name shows.
 func (w *world) soak(period time.Duration) []figures {
 	manager := w.startWithMetrics()
-	w.stage(agents[0], blueGreen)
-	w.stage(agents[2], canary)
+	w.fillEventCaches()
+	w.stage(blueGreen, agents[0])
+	w.stage(canary, agents[2])
 	w.deploy(
 		newDaemonSet(agents[0]).MaxSurge("20%"),
 		newDaemonSet(agents[1]).MaxSurge("20%").Policy(wellknown.AtLeastOne),
@@ -87,7 +91,7 @@ func (w *world) soak(period time.Duration) []figures {
 		w.removeNodes(soakChurn)
 		w.addNodes(soakChurn)
 		visitor := fmt.Sprintf("visitor-%d", len(samples))
-		w.stage(visitor, canary)
+		w.stage(canary, visitor)
 		w.deploy(newDaemonSet(visitor))
 		w.remove(visitor)
 		w.unstage(visitor)
@@ -105,6 +109,31 @@ func (w *world) soak(period time.Duration) []figures {
 		log.Printf("round %d: %v", len(samples), samples[len(samples)-1])
 	}
 	return samples
+}
+
+// fillEventCaches has short-lived DaemonSets do at once what hours of rounds would. Until those
+// caches are full the heap rises with each new name, which would hide a leak.
+func (w *world) fillEventCaches() {
+	onOneNode := func(spec *corev1.PodSpec) {
+		spec.NodeSelector = map[string]string{corev1.LabelHostname: nodeName(w.firstNode)}
+	}
+	for first := 0; first < primers; first += primersAtOnce {
+		var names []string
+		var all []*build.DaemonSetBuilder
+		for i := range primersAtOnce {
+			names = append(names, fmt.Sprintf("primer-%d", first+i))
+			all = append(all, newDaemonSet(names[i]).Pod(onOneNode))
+		}
+		w.stage(canary, names...)
+		w.create(all...)
+		for _, name := range names {
+			w.awaitNodes(name, 1)
+		}
+		for _, name := range names {
+			w.remove(name)
+		}
+		w.unstage(names...)
+	}
 }
 
 // remove deletes a DaemonSet and, in place of the garbage collector, what it owns.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -59,26 +60,30 @@ func variantNames() (names []string) {
 	return names
 }
 
-// stage gives a DaemonSet a DaemonRollout, and the Services that it needs.
-func (w *world) stage(name string, how strategy) {
+// stage gives DaemonSets a DaemonRollout each. Blue-green is for one, which also gets its Services.
+func (w *world) stage(how strategy, names ...string) {
 	if how == blueGreen {
 		for _, service := range []string{"active", "preview"} {
 			w.apply(fmt.Sprintf("apiVersion: v1\nkind: Service\nmetadata: {name: %s, annotations: {%s: %s}}\nspec: {clusterIP: None, selector: {%s: %[3]s}}",
-				service, v1alpha1.AnnotationRollout, name, build.AppLabel))
+				service, v1alpha1.AnnotationRollout, names[0], build.AppLabel))
 		}
 	}
-	w.apply(fmt.Sprintf("apiVersion: baton.dev/v1alpha1\nkind: DaemonRollout\nmetadata: {name: %s}\nspec: {%s}", name, how))
+	var documents []string
+	for _, name := range names {
+		documents = append(documents, fmt.Sprintf("apiVersion: baton.dev/v1alpha1\nkind: DaemonRollout\nmetadata: {name: %s}\nspec: {%s}", name, how))
+	}
+	w.apply(strings.Join(documents, "\n---\n"))
 }
 
-func (w *world) unstage(name string) {
+func (w *world) unstage(names ...string) {
 	w.step(func() error {
-		_, err := w.cluster.Kubectl(w.ctx, "delete", "daemonrollout", name)
+		_, err := w.cluster.Kubectl(w.ctx, append([]string{"delete", "daemonrollout"}, names...)...)
 		return err
 	})
 }
 
 func (w *world) updateStaged(how strategy, changes ...func(*build.DaemonSetBuilder)) figures {
-	w.stage(agents[0], how)
+	w.stage(how, agents[0])
 	got, m := figures{}, w.takeOver(baton, agents...)
 	w.measureUpdate(m, got, changes...)
 	got[updateMemory] = m.memory()

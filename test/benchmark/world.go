@@ -130,12 +130,16 @@ func (w *world) collectPods(count int) {
 	})
 }
 
-// deploy creates DaemonSets and waits until they run on every node.
-func (w *world) deploy(all ...*build.DaemonSetBuilder) {
+func (w *world) create(all ...*build.DaemonSetBuilder) {
 	w.inParallel(len(all), func(ctx context.Context, i int) error {
 		_, err := w.client.AppsV1().DaemonSets(namespace).Create(ctx, all[i].Object(), metav1.CreateOptions{})
 		return err
 	})
+}
+
+// deploy creates DaemonSets and waits until they run on every node.
+func (w *world) deploy(all ...*build.DaemonSetBuilder) {
+	w.create(all...)
 	for _, ds := range all {
 		w.awaitStatus(ds.Object().Name)
 	}
@@ -189,13 +193,15 @@ func (w *world) takeOver(c controller, names ...string) *meter {
 }
 
 // awaitStatus waits until the controller reports a current, available pod on every node.
-func (w *world) awaitStatus(name string) (ds *appsv1.DaemonSet) {
-	w.until("DaemonSet "+name+" to run on every node", func(ctx context.Context) (done bool, err error) {
+func (w *world) awaitStatus(name string) *appsv1.DaemonSet { return w.awaitNodes(name, w.nodes()) }
+
+func (w *world) awaitNodes(name string, nodes int) (ds *appsv1.DaemonSet) {
+	w.until("DaemonSet "+name+" to run on its nodes", func(ctx context.Context) (done bool, err error) {
 		if ds, err = w.client.AppsV1().DaemonSets(namespace).Get(ctx, name, metav1.GetOptions{}); err != nil {
 			return false, err
 		}
 		s := ds.Status
-		return s.ObservedGeneration == ds.Generation && int(s.DesiredNumberScheduled) == w.nodes() &&
+		return s.ObservedGeneration == ds.Generation && int(s.DesiredNumberScheduled) == nodes &&
 			s.UpdatedNumberScheduled == s.DesiredNumberScheduled && s.NumberAvailable == s.DesiredNumberScheduled, nil
 	})
 	return ds
