@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -30,8 +31,13 @@ type store[O Object, V any] struct{ to Consumer[O, V] }
 
 // condensed is a value with the name that the reflector files it under.
 type condensed[V any] struct {
-	metav1.ObjectMeta
+	key   types.NamespacedName
 	value V
+}
+
+// GetObjectMeta saves keeping an ObjectMeta, which is larger than most values, until a list ends.
+func (c *condensed[V]) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: c.key.Namespace, Name: c.key.Name}
 }
 
 // ignored stands in for every object of a streamed list that the consumer ignores.
@@ -70,7 +76,7 @@ func (s store[O, V]) Transformer() cache.TransformFunc {
 		case s.ignores(o):
 			return ignored, nil
 		}
-		return &condensed[V]{metav1.ObjectMeta{Namespace: o.GetNamespace(), Name: o.GetName()}, s.to.Condense(o)}, nil
+		return &condensed[V]{types.NamespacedName{Namespace: o.GetNamespace(), Name: o.GetName()}, s.to.Condense(o)}, nil
 	}
 }
 
