@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/baton-k8s/baton/internal/daemonpod"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/metrics"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/throttle"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/watches"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
@@ -40,7 +41,8 @@ func (s *Sender) startSurveys(w writer, surveys []plan.Action) {
 	s.line.Go(s.config.Inbox.Context(), throttle.Urgent, func(ctx context.Context) {
 		found := newOccupants(w, surveys)
 		whole, err := w.surveyTogether(ctx, found, len(surveys))
-		if err != nil {
+		if err != nil && ctx.Err() == nil {
+			metrics.CountWriteError(metrics.Operation(plan.Survey.String()), err)
 			klog.FromContext(ctx).V(2).Info("Could not list the pods of empty nodes", "err", err)
 		}
 		w.unboundSurveyed = true
