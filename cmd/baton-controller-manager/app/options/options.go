@@ -69,7 +69,8 @@ func (o *Options) Flags() cliflag.NamedFlagSets {
 	fs.Var(&o.Network, "network", "Where the manager's pods run: \"host\" or \"pod\". On the pod network, the webhook warns when Baton is given a CNI or kube-proxy.")
 	fs.IntVar(&o.Workers, "concurrent-daemonset-syncs", o.Workers, "How many DaemonSets are planned at the same time.")
 	fs.DurationVar(&o.WatchBatchPeriod, "watch-batch-period", o.WatchBatchPeriod,
-		"How long pod and node events may wait to be read together while Baton is busy, which saves CPU; 0 reads each at once.")
+		"How long pod and node events, and the answers to an update's requests, may wait to be read together while Baton is busy. "+
+			"It saves CPU. 0 reads each at once, and the most is "+longestBatchPeriod.String()+".")
 	fs.Var(&o.Providers, "analysis-provider", analysis.FlagUsage)
 	o.Client.addFlags(sections.FlagSet("API server"))
 	configoptions.BindLeaderElectionFlags(&o.LeaderElection, sections.FlagSet("leader election"))

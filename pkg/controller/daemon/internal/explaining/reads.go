@@ -42,6 +42,8 @@ type read struct {
 	done  chan struct{}
 	found podevents.Found
 	err   error
+	// abandoned is true if it failed because the one who made the requests has left.
+	abandoned bool
 }
 
 // NewReads returns a Reads that lists with a namespace's client.
@@ -67,12 +69,16 @@ func (r *Reads) read(ctx context.Context, name string, pods sets.Set[types.UID])
 		r.leave(name, shared)
 		return nil, ctx.Err()
 	case <-shared.done:
+		if shared.abandoned {
+			return r.read(ctx, name, pods)
+		}
 	case <-shared.turn:
 		r.mu.Lock()
 		r.active[name].next = nil
 		r.mu.Unlock()
 		began := time.Now()
 		shared.found, shared.err = podevents.Read(ctx, r.client(name), shared.pods)
+		shared.abandoned = shared.err != nil && ctx.Err() != nil
 		time.AfterFunc(min(max(restFactor*time.Since(began), shortestPause), longestRest), func() { r.endRest(name) })
 		close(shared.done)
 	}

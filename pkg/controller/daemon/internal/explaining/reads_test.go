@@ -2,7 +2,6 @@ package explaining
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"strconv"
 	"sync"
@@ -97,8 +96,8 @@ func TestAskersThatLeaveStrandNobodyAndNothing(t *testing.T) {
 					defer cancel()
 					asked := time.Now()
 					found, err := reads.In("agents")(ctx, sets.New(podOf(i)))
-					if len(found[podOf(i)]) == 0 && !errors.Is(err, context.DeadlineExceeded) || time.Since(asked) > longestRest {
-						t.Errorf("seed %d: asker %d got no event and %v, or waited too long: %v", seed, i, err, time.Since(asked))
+					if len(found[podOf(i)]) == 0 && ctx.Err() == nil || time.Since(asked) > longestRest {
+						t.Errorf("seed %d: asker %d got %v and %v after %v of its %v", seed, i, found[podOf(i)], err, time.Since(asked), patience)
 					}
 				})
 			}
