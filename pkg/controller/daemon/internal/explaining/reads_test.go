@@ -111,3 +111,24 @@ func TestAskersThatLeaveStrandNobodyAndNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestAReadIsMadeAgainIfItsMakerLeaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{latency: time.Second}
+		read := NewReads(func(string) podevents.Lister { return s }).In("agents")
+		if _, err := read(t.Context(), sets.New(podOf(0))); err != nil {
+			t.Fatal(err)
+		}
+		// The first to wait gets the turn, and leaves during its first list.
+		ctx, cancel := context.WithTimeout(t.Context(), restFactor*s.latency+s.latency/2)
+		defer cancel()
+		go func() { _, _ = read(ctx, sets.New(podOf(1))) }()
+		synctest.Wait()
+		if found, err := read(t.Context(), sets.New(podOf(2))); err != nil || len(found[podOf(2)]) == 0 {
+			t.Errorf("got %v and %v, want the pod's event", found, err)
+		}
+		if got := s.lists.Load(); got != 3 {
+			t.Errorf("%d lists, want 3: the first, the abandoned one and its repeat", got)
+		}
+	})
+}
