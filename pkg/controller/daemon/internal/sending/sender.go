@@ -142,12 +142,6 @@ func (s *Sender) start(w writer, a plan.Action) {
 	})
 }
 
-// answerCanWait is true for most requests of an update. What follows a create is the
-// pod's own start. The answer to a delete frees a slot, so the next node waits for it.
-func answerCanWait(a plan.Action, load throttle.Load) bool {
-	return !a.Urgent && (a.Verb == plan.Create && load >= throttle.Busy || a.Verb == plan.Delete && load >= throttle.Heavy)
-}
-
 func (s *Sender) builder(ds *appsv1.DaemonSet, v variant) *daemonpod.Builder {
 	b := s.builders[v]
 	if b == nil {

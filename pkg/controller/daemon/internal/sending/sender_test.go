@@ -121,6 +121,9 @@ func TestOnlyAnswersThatFewWaitForAreBatched(t *testing.T) {
 	}{
 		{plan.Action{Verb: plan.Create}, []throttle.Load{throttle.Busy, throttle.Heavy}},
 		{plan.Action{Verb: plan.Delete}, []throttle.Load{throttle.Heavy}},
+		{plan.Action{Verb: plan.Pull}, []throttle.Load{throttle.Busy, throttle.Heavy}},
+		{plan.Action{Verb: plan.RemovePuller}, []throttle.Load{throttle.Busy, throttle.Heavy}},
+		{plan.Action{Verb: plan.Inspect}, []throttle.Load{throttle.Heavy}},
 		{plan.Action{Verb: plan.Create, Urgent: true}, nil},
 		{plan.Action{Verb: plan.Delete, Urgent: true}, nil},
 		{plan.Action{Verb: plan.Confirm}, nil},
