@@ -22,9 +22,6 @@ import (
 )
 
 const (
-	liveHeap    measure = "Live heap, MiB"
-	goroutines  measure = "Goroutines"
-	series      measure = "Metric series"
 	rounds      measure = "Rounds"
 	roundServer measure = "API server's CPU s a round"
 
@@ -32,8 +29,8 @@ const (
 	soakNodes    = 30
 	// soakChurn is how many nodes are replaced in each round.
 	soakChurn = 3
-	// heapNoise allows for what was in flight at the last garbage collection.
-	heapNoise = 1.05
+	// heapNoise allows for buffers, which keep the size of their largest message.
+	heapNoise = 1.02
 	// primers is more DaemonSets than the manager's caches of repeated events have room for.
 	primers, primersAtOnce = 300, 5
 )
@@ -51,11 +48,11 @@ func runSoak(ctx context.Context, s *settings, r *report) error {
 	}
 	middle, last := medians(samples[third:2*third]), medians(samples[2*third:])
 	r.add("Soak", comparison{baton: {rounds: float64(len(samples))}}, nil, rounds)
-	r.add("Soak, first third", comparison{baton: medians(samples[:third])}, nil, liveHeap, goroutines, series, roundServer)
-	r.add("Soak, middle third", comparison{baton: middle}, nil, liveHeap, goroutines, series, roundServer)
+	r.add("Soak, first third", comparison{baton: medians(samples[:third])}, nil, liveHeap, goroutines, series, subjects, roundServer)
+	r.add("Soak, middle third", comparison{baton: middle}, nil, liveHeap, goroutines, series, subjects, roundServer)
 	r.add("Soak, last third", comparison{baton: last}, map[measure]goal{
-		liveHeap: atMost(middle[liveHeap] * heapNoise), goroutines: atMost(middle[goroutines]), series: atMost(middle[series]),
-	}, liveHeap, goroutines, series, roundServer)
+		liveHeap: atMost(middle[liveHeap] * heapNoise), goroutines: atMost(middle[goroutines]), subjects: atMost(middle[subjects]),
+	}, liveHeap, goroutines, series, subjects, roundServer)
 	return nil
 }
 
@@ -168,23 +165,4 @@ func (w *world) startWithMetrics() (manager rest.Interface) {
 		return w.err
 	})
 	return manager
-}
-
-func (w *world) vitals(manager rest.Interface) figures {
-	families, got := w.scrape(manager), figures{}
-	for _, family := range families {
-		got[series] += float64(len(family.GetMetric()))
-	}
-	gauge := func(name string) (value float64) {
-		w.step(func() error {
-			if len(families[name].GetMetric()) == 0 {
-				return fmt.Errorf("the manager has no metric %s", name)
-			}
-			value = families[name].GetMetric()[0].GetGauge().GetValue()
-			return nil
-		})
-		return value
-	}
-	got[liveHeap], got[goroutines] = gauge("go_gc_heap_live_bytes")/mebibyte, gauge("go_goroutines")
-	return got
 }
