@@ -5,9 +5,6 @@ SHELL := bash
 # Suites that `make test` leaves out are still vetted and linted.
 TAGS := conformance,e2e
 PACKAGES ?= ./...
-# On two cores, this order runs packages that mostly wait beside one that computes, and the short ones last.
-TEST_ORDER := ./test/integration/rollout ./test/chart ./test/cluster \
-	$(addprefix ./test/integration/,beside cli dropin tutorial guarantees upgrade manager prepull settings configuration)
 # Otherwise each program with the race detector sleeps for a second before it exits.
 export GORACE ?= atexit_sleep_ms=0
 
@@ -35,7 +32,7 @@ programs: ## Install the control plane that the tests run (BATON_KUBE_VERSION)
 test: programs ## Run the unit and integration tests with -race (PACKAGES, TEST_FLAGS)
 ifeq ($(PACKAGES),./...)
 	@$(MAKE) --no-print-directory test-unit
-	go test -vet=off -race -count=1 -timeout=20m $(TEST_ORDER) ./test/... $(TEST_FLAGS)
+	go test -vet=off -race -count=1 -timeout=20m ./test/... $(TEST_FLAGS)
 else
 	go test -race -count=1 -timeout=20m $(PACKAGES) $(TEST_FLAGS)
 endif
