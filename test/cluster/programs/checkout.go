@@ -35,30 +35,21 @@ var (
 // Command builds cmd/<name> of the checkout, once per process, and returns its
 // path. The command has the race detector if the caller has.
 func Command(ctx context.Context, name string) (string, error) {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return buildCommand(ctx, name, "test-race", "-race")
-	}
-	return PlainCommand(ctx, name)
-}
-
-// PlainCommand is Command without the race detector, which makes a start ten times as costly.
-func PlainCommand(ctx context.Context, name string) (string, error) {
-	return buildCommand(ctx, name, "test")
-}
-
-func buildCommand(ctx context.Context, name, folder string, flags ...string) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err
+	}
+	folder, args := "test", []string{"build", "-buildvcs=false"}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		folder, args = "test-race", append(args, "-race")
 	}
 	path := filepath.Join(root, "_output", folder, name)
 
 	builtMu.Lock()
 	defer builtMu.Unlock()
-	if !built[path] {
-		args := slices.Concat([]string{"build", "-buildvcs=false"}, flags, []string{"-o", path, "./cmd/" + name})
-		err = exclusively(path, func() error { return run(ctx, root, "go", args...) })
-		built[path] = err == nil
+	if !built[name] {
+		err = exclusively(path, func() error { return run(ctx, root, "go", append(args, "-o", path, "./cmd/"+name)...) })
+		built[name] = err == nil
 	}
 	return path, err
 }

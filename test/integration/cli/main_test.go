@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -23,18 +22,13 @@ const agent = scenario.Agent
 var (
 	// shared runs Baton beside the stock controller, so a test can choose either.
 	shared *cluster.Cluster
-	// The plugin's only goroutines are those that read and watch a snapshot. The commands
-	// that follow a rollout start them all, and run as followingPlugin, with the race detector.
-	plugin, followingPlugin string
+	plugin string
 )
 
 func TestMain(m *testing.M) {
 	cluster.Main(m, cluster.Options{Stock: true}, func(ctx context.Context, c *cluster.Cluster) (err error) {
 		shared = c
-		if plugin, err = programs.PlainCommand(ctx, "kubectl-baton"); err != nil {
-			return err
-		}
-		if followingPlugin, err = programs.Command(ctx, "kubectl-baton"); err != nil {
+		if plugin, err = programs.Command(ctx, "kubectl-baton"); err != nil {
 			return err
 		}
 		if err := errors.Join(scenario.InstallClaimPolicy(ctx, c), scenario.InstallCRD(ctx, c)); err != nil {
@@ -86,11 +80,8 @@ func (s *scene) start(line string) *command {
 	s.T.Helper()
 	ctx, cancel := context.WithTimeout(s.T.Context(), 2*cluster.Patience)
 	args := append([]string{"--kubeconfig=" + s.Kubeconfig, "--namespace=" + s.Namespace}, strings.Fields(line)...)
-	dir, program := s.T.TempDir(), plugin
-	if slices.ContainsFunc(args, func(arg string) bool { return arg == "wait" || arg == "--watch" || arg == "-w" }) {
-		program = followingPlugin
-	}
-	c := &command{scene: s, cmd: exec.CommandContext(ctx, program, args...), done: make(chan struct{}),
+	dir := s.T.TempDir()
+	c := &command{scene: s, cmd: exec.CommandContext(ctx, plugin, args...), done: make(chan struct{}),
 		stdout: filepath.Join(dir, "stdout"), stderr: filepath.Join(dir, "stderr")}
 	stdout, err := os.Create(c.stdout)
 	s.Must(err)
