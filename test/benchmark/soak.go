@@ -48,11 +48,11 @@ func runSoak(ctx context.Context, s *settings, r *report) error {
 	}
 	middle, last := medians(samples[third:2*third]), medians(samples[2*third:])
 	r.add("Soak", comparison{baton: {rounds: float64(len(samples))}}, nil, rounds)
-	r.add("Soak, first third", comparison{baton: medians(samples[:third])}, nil, liveHeap, goroutines, series, subjects, roundServer)
-	r.add("Soak, middle third", comparison{baton: middle}, nil, liveHeap, goroutines, series, subjects, roundServer)
+	r.add("Soak, first third", comparison{baton: medians(samples[:third])}, nil, liveHeap, goroutines, series, roundServer)
+	r.add("Soak, middle third", comparison{baton: middle}, nil, liveHeap, goroutines, series, roundServer)
 	r.add("Soak, last third", comparison{baton: last}, map[measure]goal{
-		liveHeap: atMost(middle[liveHeap] * heapNoise), goroutines: atMost(middle[goroutines]), subjects: atMost(middle[subjects]),
-	}, liveHeap, goroutines, series, subjects, roundServer)
+		liveHeap: atMost(middle[liveHeap] * heapNoise), goroutines: atMost(middle[goroutines]), series: atMost(middle[series]),
+	}, liveHeap, goroutines, series, roundServer)
 	return nil
 }
 

@@ -3,10 +3,8 @@ package main
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	dto "github.com/prometheus/client_model/go"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 )
 
@@ -14,15 +12,10 @@ const (
 	liveHeap   measure = "Live heap, MiB"
 	goroutines measure = "Goroutines"
 	series     measure = "Metric series"
-	// subjects counts the series that differ in more than a closedLabel.
-	subjects measure = "Metric series, but for reasons and codes"
 
 	// settledAfter is how many collections empty a sync.Pool, and collections how many are awaited.
 	settledAfter, collections = 2, 5
 )
-
-// closedLabels take their values from a fixed list. A rare one may first show hours into a run.
-var closedLabels = []string{"reason", "code"}
 
 // vitals reads a manager at rest. The live heap is known only as of the last collection,
 // so it scrapes until the garbage of that has caused some.
@@ -35,14 +28,10 @@ func (w *world) vitals(manager rest.Interface) figures {
 		w.step(func() error { return fmt.Errorf("the manager has no metric %s", name) })
 		return nil
 	}
-	got, distinct := figures{liveHeap: math.Inf(1), goroutines: first("go_goroutines").GetGauge().GetValue()}, sets.New[string]()
-	for name, family := range families {
-		for _, m := range family.GetMetric() {
-			got[series]++
-			distinct.Insert(fmt.Sprint(name, slices.DeleteFunc(m.GetLabel(), func(l *dto.LabelPair) bool { return slices.Contains(closedLabels, l.GetName()) })))
-		}
+	got := figures{liveHeap: math.Inf(1), goroutines: first("go_goroutines").GetGauge().GetValue()}
+	for _, family := range families {
+		got[series] += float64(len(family.GetMetric()))
 	}
-	got[subjects] = float64(distinct.Len())
 
 	collected := func() uint64 { return first("go_gc_duration_seconds").GetSummary().GetSampleCount() }
 	for before := collected(); w.err == nil && collected() < before+collections; {
