@@ -23,7 +23,7 @@ type clients struct {
 	typed kubernetes.Interface
 	// lean is for pods and nodes that are only condensed.
 	lean kubernetes.Interface
-	// batched is lean for watches, and for answers that nothing waits for. It has a connection of its own.
+	// batched is lean for watches, and for answers that may come a little late. It has a connection of its own.
 	batched  kubernetes.Interface
 	dynamic  dynamic.Interface
 	metadata metadata.Interface

@@ -1,6 +1,6 @@
 // Package batch reads a connection in batches, because waking up for a watch event
 // costs more than handling it does. To its user the connection is one with a little
-// more latency. It is for watches, and for answers that nothing waits for.
+// more latency. It is for watches, and for answers that may come a little late.
 package batch
 
 import (

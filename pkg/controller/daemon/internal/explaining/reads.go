@@ -24,13 +24,9 @@ type Reads struct {
 	client func(namespace string) podevents.Lister
 
 	mu sync.Mutex
-	// active has the namespaces that are being read, or rest.
-	active map[string]*namespace
-}
-
-type namespace struct {
-	// next is the read that has not begun, or nil.
-	next *read
+	// active has the namespaces that are being read, or rest, each with the read that
+	// has not begun, or nil.
+	active map[string]*read
 }
 
 type read struct {
@@ -48,7 +44,7 @@ type read struct {
 
 // NewReads returns a Reads that lists with a namespace's client.
 func NewReads(client func(namespace string) podevents.Lister) *Reads {
-	return &Reads{client: client, active: map[string]*namespace{}}
+	return &Reads{client: client, active: map[string]*read{}}
 }
 
 // ReadFunc is podevents.Read for a namespace, from requests that are sent after it was
@@ -74,7 +70,7 @@ func (r *Reads) read(ctx context.Context, name string, pods sets.Set[types.UID])
 		}
 	case <-shared.turn:
 		r.mu.Lock()
-		r.active[name].next = nil
+		r.active[name] = nil
 		r.mu.Unlock()
 		began := time.Now()
 		shared.found, shared.err = podevents.Read(ctx, r.client(name), shared.pods)
@@ -88,20 +84,17 @@ func (r *Reads) read(ctx context.Context, name string, pods sets.Set[types.UID])
 func (r *Reads) join(name string, pods sets.Set[types.UID]) *read {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	n, isActive := r.active[name]
-	if !isActive {
-		n = &namespace{}
-		r.active[name] = n
-	}
-	if n.next == nil {
-		n.next = &read{pods: sets.New[types.UID](), turn: make(chan struct{}, 1), done: make(chan struct{})}
+	next, isActive := r.active[name]
+	if next == nil {
+		next = &read{pods: sets.New[types.UID](), turn: make(chan struct{}, 1), done: make(chan struct{})}
+		r.active[name] = next
 	}
 	if !isActive {
-		n.next.turn <- struct{}{}
+		next.turn <- struct{}{}
 	}
-	n.next.askers++
-	n.next.pods.Insert(pods.UnsortedList()...)
-	return n.next
+	next.askers++
+	next.pods.Insert(pods.UnsortedList()...)
+	return next
 }
 
 // leave drops a read that has not begun, once nobody waits for it.
@@ -109,8 +102,8 @@ func (r *Reads) leave(name string, shared *read) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	shared.askers--
-	if n := r.active[name]; n != nil && n.next == shared && shared.askers == 0 {
-		n.next = nil
+	if r.active[name] == shared && shared.askers == 0 {
+		r.active[name] = nil
 		if len(shared.turn) > 0 {
 			delete(r.active, name)
 		}
@@ -120,7 +113,7 @@ func (r *Reads) leave(name string, shared *read) {
 func (r *Reads) endRest(name string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if next := r.active[name].next; next != nil {
+	if next := r.active[name]; next != nil {
 		next.turn <- struct{}{}
 	} else {
 		delete(r.active, name)

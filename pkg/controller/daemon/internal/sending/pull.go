@@ -13,7 +13,7 @@ import (
 // refusal counts only if the new pod itself would be admitted: a rule about images
 // refuses both.
 func (w writer) pull(ctx context.Context, a plan.Action) error {
-	err := puller.Create(ctx, w.pods, puller.New(w.ds, w.history, a.Running, a.Node))
+	err := puller.Create(ctx, w.pods(), puller.New(w.ds, w.history, a.Running, a.Node))
 	if err == nil || !failure(a.Verb, err).Lasting {
 		return err
 	}

@@ -117,7 +117,7 @@ func fillsEither(actions []plan.Action, room plan.Room) bool {
 
 func (s *Sender) writerFor(ds *appsv1.DaemonSet) writer {
 	c := &s.config
-	return writer{client: c.Client, lean: c.Lean, pods: c.Lean.CoreV1().Pods(ds.Namespace), ds: ds, history: s.history, selector: c.Selector, clock: c.Clock}
+	return writer{client: c.Client, lean: c.Lean, ds: ds, history: s.history, selector: c.Selector, clock: c.Clock}
 }
 
 func (s *Sender) start(w writer, a plan.Action) {
@@ -136,7 +136,7 @@ func (s *Sender) start(w writer, a plan.Action) {
 	}
 	s.line.Go(c.Inbox.Context(), priority, func(ctx context.Context) {
 		if answerCanWait(a, c.Throttle.Load()) {
-			w.lean, w.pods = c.Batched, c.Batched.CoreV1().Pods(w.ds.Namespace)
+			w.lean = c.Batched
 		}
 		s.carryOut(ctx, apierror.RequestTimeout, w, a)
 	})

@@ -89,7 +89,7 @@ func (w writer) surveyTogether(ctx context.Context, found *occupants, nodes int)
 	list := func(options metav1.ListOptions) (*corev1.PodList, error) {
 		ctx, cancel := context.WithTimeout(ctx, sharedReadPatience)
 		defer cancel()
-		page, err := w.pods.List(ctx, options)
+		page, err := w.pods().List(ctx, options)
 		if err == nil {
 			found.add(page)
 		}
@@ -119,7 +119,7 @@ func (w writer) surveyNode(ctx context.Context, a plan.Action) (plan.Outcome, er
 	}
 	found := newOccupants(w, []plan.Action{a})
 	for _, place := range places {
-		list, err := w.pods.List(ctx, onNode(place))
+		list, err := w.pods().List(ctx, onNode(place))
 		if err != nil {
 			return plan.Outcome{}, err
 		}

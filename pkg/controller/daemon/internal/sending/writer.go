@@ -48,7 +48,6 @@ func failure(verb plan.Verb, err error) plan.Outcome {
 type writer struct {
 	// Only client reads pods and nodes whole.
 	client, lean kubernetes.Interface
-	pods         typedcorev1.PodInterface
 	ds           *appsv1.DaemonSet
 	history      *revision.History
 	selector     labels.Selector
@@ -57,6 +56,8 @@ type writer struct {
 	unboundSurveyed bool
 	clock           clock.PassiveClock
 }
+
+func (w writer) pods() typedcorev1.PodInterface { return w.lean.CoreV1().Pods(w.ds.Namespace) }
 
 func (w writer) do(ctx context.Context, a plan.Action) (plan.Outcome, error) {
 	switch a.Verb {
@@ -67,13 +68,13 @@ func (w writer) do(ctx context.Context, a plan.Action) (plan.Outcome, error) {
 		if a.ResourceVersion != "" {
 			preconditions.ResourceVersion = &a.ResourceVersion
 		}
-		return plan.Outcome{}, w.pods.Delete(ctx, a.Pod, metav1.DeleteOptions{Preconditions: preconditions, GracePeriodSeconds: a.GraceSeconds})
+		return plan.Outcome{}, w.pods().Delete(ctx, a.Pod, metav1.DeleteOptions{Preconditions: preconditions, GracePeriodSeconds: a.GraceSeconds})
 	case plan.Adopt:
 		return plan.Outcome{}, ownership.AdoptPod(ctx, w.client, w.ds, a.Pod, a.UID)
 	case plan.Release:
 		return w.release(ctx, a)
 	case plan.Lookup:
-		pod, err := w.pods.Get(ctx, a.Pod, metav1.GetOptions{})
+		pod, err := w.pods().Get(ctx, a.Pod, metav1.GetOptions{})
 		if err == nil && !watches.Belongs(pod, w.ds.UID, w.selector) {
 			return plan.Outcome{Result: plan.Gone, Pod: plan.PodFrom(pod)}, nil
 		}
@@ -91,7 +92,7 @@ func (w writer) do(ctx context.Context, a plan.Action) (plan.Outcome, error) {
 	case plan.Pull:
 		return plan.Outcome{}, w.pull(ctx, a)
 	case plan.RemovePuller:
-		return plan.Outcome{}, puller.Remove(ctx, w.pods, a.Pod, a.UID)
+		return plan.Outcome{}, puller.Remove(ctx, w.pods(), a.Pod, a.UID)
 	}
 	return plan.Outcome{}, fmt.Errorf("no request is known for the verb %d", a.Verb)
 }
@@ -104,7 +105,7 @@ func found(pod *corev1.Pod, err error) (plan.Outcome, error) {
 }
 
 func (w writer) release(ctx context.Context, a plan.Action) (plan.Outcome, error) {
-	pod, err := w.pods.Get(ctx, a.Pod, metav1.GetOptions{})
+	pod, err := w.pods().Get(ctx, a.Pod, metav1.GetOptions{})
 	switch {
 	case err != nil:
 		return plan.Outcome{}, err
@@ -130,7 +131,7 @@ func (w writer) patch(ctx context.Context, a plan.Action, meta patchMeta) (*core
 	if err != nil {
 		return nil, err
 	}
-	return w.pods.Patch(ctx, a.Pod, types.MergePatchType, patch, metav1.PatchOptions{})
+	return w.pods().Patch(ctx, a.Pod, types.MergePatchType, patch, metav1.PatchOptions{})
 }
 
 func (w writer) confirm(ctx context.Context, a plan.Action) (plan.Outcome, error) {
