@@ -220,7 +220,7 @@ type Stall struct{ Reason, Message string }
 type Gate interface {
 	// HasSynced reports whether the cache has filled. Until then Permit holds every release.
 	HasSynced() bool
-	// Permit answers from the cache. It is nil without a DaemonRollout.
+	// Permit answers from the cache. It is nil without a DaemonRollout, and must not be changed.
 	Permit(daemonSet types.NamespacedName) *Permit
 	// Settings answers from the cache too. It does not block.
 	Settings(daemonSet types.NamespacedName) settings.Stated

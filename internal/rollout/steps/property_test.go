@@ -66,6 +66,11 @@ func (a *account) check(t *rapid.T, w *world) {
 	if diff := cmp.Diff(now, w.sync().rollout.Status); diff != "" {
 		t.Fatalf("a second sync changes the status:\n%s", diff)
 	}
+	recounted := w.rollout.DeepCopy()
+	dropCounts(&recounted.Status)
+	if diff := cmp.Diff(Next(w.rollout, w.Observed).Status, Next(recounted, w.Observed).Status); diff != "" {
+		t.Fatalf("the stored counts or messages change a decision:\n%s", diff)
+	}
 	if trueConditions(now) != 1 {
 		t.Fatalf("conditions = %v, want exactly one true", now.Conditions)
 	}

@@ -13,13 +13,28 @@ import (
 func OnlyRecounts(rollout *v1alpha1.DaemonRollout, before, after release.Progress, now time.Time) bool {
 	decide := func(p release.Progress) Decision {
 		d := Next(rollout, Observed{Now: now, Progress: p})
-		d.Status.Nodes, d.Status.Message = v1alpha1.NodeCounts{}, ""
-		for i := range d.Status.Conditions {
-			d.Status.Conditions[i].Message = ""
-		}
+		dropCounts(&d.Status)
 		return d
 	}
 	return withoutCounts(before) == withoutCounts(after) && reflect.DeepEqual(decide(before), decide(after))
+}
+
+// IsRecount reports whether two versions of a DaemonRollout differ in nothing but such
+// counts and messages. Next reads neither, so it decides the same of both.
+func IsRecount(before, after *v1alpha1.DaemonRollout) bool {
+	before, after = before.DeepCopy(), after.DeepCopy()
+	for _, rollout := range []*v1alpha1.DaemonRollout{before, after} {
+		rollout.ResourceVersion, rollout.ManagedFields = "", nil
+		dropCounts(&rollout.Status)
+	}
+	return reflect.DeepEqual(before, after)
+}
+
+func dropCounts(s *v1alpha1.DaemonRolloutStatus) {
+	s.Nodes, s.Message = v1alpha1.NodeCounts{}, ""
+	for i := range s.Conditions {
+		s.Conditions[i].Message = ""
+	}
 }
 
 // withoutCounts drops what changes with every node that a release reaches.

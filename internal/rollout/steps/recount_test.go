@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 )
 
 func TestOnlyCountsThatDecideNothingMayWait(t *testing.T) {
@@ -32,6 +33,30 @@ func TestOnlyCountsThatDecideNothingMayWait(t *testing.T) {
 		tc.change(&after)
 		if got := OnlyRecounts(w.rollout, w.Progress, after, w.Now); got != tc.mayWait {
 			t.Errorf("%s: may wait = %t, want %t", name, got, tc.mayWait)
+		}
+	}
+}
+
+func TestOnlyCountsAndMessagesMakeARecount(t *testing.T) {
+	for name, tc := range map[string]struct {
+		change    func(*v1alpha1.DaemonRollout)
+		isRecount bool
+	}{
+		"counts":                {func(r *v1alpha1.DaemonRollout) { r.Status.Nodes.Updated++ }, true},
+		"messages":              {func(r *v1alpha1.DaemonRollout) { r.Status.Message, r.Status.Conditions[0].Message = "a", "b" }, true},
+		"a step":                {func(r *v1alpha1.DaemonRollout) { r.Status.Step++ }, false},
+		"a condition's reason":  {func(r *v1alpha1.DaemonRollout) { r.Status.Conditions[0].Reason = "Other" }, false},
+		"a request":             {func(r *v1alpha1.DaemonRollout) { r.Status.Request = &v1alpha1.Request{Action: abort} }, false},
+		"an annotation":         {func(r *v1alpha1.DaemonRollout) { r.Annotations = map[string]string{"a": "b"} }, false},
+		"the spec":              {func(r *v1alpha1.DaemonRollout) { r.Spec.Canary.SpreadBy = "zone" }, false},
+		"a successor, by a gap": {func(r *v1alpha1.DaemonRollout) { r.UID = "other" }, false},
+	} {
+		before := newWorld(t, unpaused).available(1).rollout
+		after := before.DeepCopy()
+		after.ResourceVersion = "later"
+		tc.change(after)
+		if got := IsRecount(before, after); got != tc.isRecount {
+			t.Errorf("%s: is a recount = %t, want %t", name, got, tc.isRecount)
 		}
 	}
 }

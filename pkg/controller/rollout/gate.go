@@ -59,7 +59,7 @@ func (c *Controller) permit(key types.NamespacedName, rollout *storedRollout) *r
 	case rollout.unreadable != nil:
 		permit = c.permitWhileUnreadable(rollout)
 	default:
-		permit = steps.PermitOf(rollout.DaemonRollout, c.mayHavePins(key))
+		return rollout.permits[c.mayHavePins(key)]
 	}
 	if permit != nil {
 		permit.Settings = settingsOf(rollout)

@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/baton-k8s/baton/internal/release"
+	"github.com/baton-k8s/baton/internal/rollout/steps"
 	"github.com/baton-k8s/baton/internal/settings"
 	"github.com/baton-k8s/baton/staging/apis/baton/v1alpha1"
 )
@@ -20,6 +22,9 @@ type storedRollout struct {
 	raw        *unstructured.Unstructured
 	// settings hold even if the rest is unreadable.
 	settings settings.Stated
+	// permits are by whether a Service may be pinned. The daemon controller asks for one
+	// after every pod event, and has nothing to compare while it gets the same.
+	permits map[bool]*release.Permit
 }
 
 // summaryFields are the fields of a status that tell people where it stands, and
@@ -30,7 +35,12 @@ func decode(object *unstructured.Unstructured) *storedRollout {
 	rollout := &v1alpha1.DaemonRollout{}
 	err := convert(object.Object, rollout)
 	if err == nil {
-		return &storedRollout{DaemonRollout: rollout, settings: settings.StatedBy(rollout)}
+		stored := &storedRollout{DaemonRollout: rollout, settings: settings.StatedBy(rollout), permits: map[bool]*release.Permit{}}
+		for _, pinned := range []bool{false, true} {
+			stored.permits[pinned] = steps.PermitOf(rollout, pinned)
+			stored.permits[pinned].Settings = stored.settings
+		}
+		return stored
 	}
 
 	rollout = &v1alpha1.DaemonRollout{}

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"github.com/baton-k8s/baton/internal/rollout/steps"
 )
 
 // rolloutCache holds all DaemonRollouts. It has no store while there is no CRD.
@@ -79,7 +81,9 @@ func (c *Controller) watchWhileInstalled(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	if _, err := informer.AddEventHandler(onEvent(func(rollout *storedRollout) { c.changed(keyOf(rollout)) })); err != nil {
+	handler := onEvent(func(rollout *storedRollout) { c.changed(keyOf(rollout)) })
+	handler.UpdateFunc = func(before, after any) { c.updated(before.(*storedRollout), after.(*storedRollout)) }
+	if _, err := informer.AddEventHandler(handler); err != nil {
 		return err
 	}
 
@@ -90,6 +94,17 @@ func (c *Controller) watchWhileInstalled(ctx context.Context) error {
 	}
 	running.Wait()
 	return context.Cause(ctx)
+}
+
+// updated is in no hurry to decide again after a recount, which is mostly the echo of a write.
+func (c *Controller) updated(before, after *storedRollout) {
+	key := keyOf(after)
+	if before.unreadable != nil || after.unreadable != nil || !steps.IsRecount(before.DaemonRollout, after.DaemonRollout) {
+		c.changed(key)
+		return
+	}
+	c.queue.AddAfter(key, pollInterval)
+	c.wakeDaemonController(key)
 }
 
 // publish swaps the cache, which may change any permit, and the settings of any
@@ -112,7 +127,7 @@ func keyOf(obj metav1.Object) types.NamespacedName {
 }
 
 // onEvent calls a function with every version of an object that an event holds.
-func onEvent[T metav1.Object](seen func(T)) cache.ResourceEventHandler {
+func onEvent[T metav1.Object](seen func(T)) cache.ResourceEventHandlerFuncs {
 	one := func(obj any) {
 		if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
 			obj = tombstone.Obj
