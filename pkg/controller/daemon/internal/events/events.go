@@ -26,6 +26,8 @@ type Recorder struct {
 	clock clock.PassiveClock
 	// Each recorder writes one event at a time, so the many routine ones have their own.
 	events, routineEvents record.EventRecorder
+	// shared rations the routine events of all DaemonSets together.
+	shared *rate.Limiter
 }
 
 // Allowances ration the events that one DaemonSet has one of for every pod. The job
@@ -42,7 +44,15 @@ const (
 	routineInterval = 5 * time.Minute
 )
 
-func (a *Allowances) take(reason wellknown.EventReason, now time.Time) bool {
+// An event costs the API server a write, so hundreds of DaemonSets that get their pods at
+// once would add thousands to its busiest minute.
+const (
+	sharedBurst     = 10 * routineBurst
+	sharedPerSecond = 2
+)
+
+// take never refuses the first event after a quiet spell, so that no DaemonSet's work goes unmentioned.
+func (a *Allowances) take(reason wellknown.EventReason, shared *rate.Limiter, now time.Time) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.byReason == nil {
@@ -51,12 +61,14 @@ func (a *Allowances) take(reason wellknown.EventReason, now time.Time) bool {
 	if a.byReason[reason] == nil {
 		a.byReason[reason] = rate.NewLimiter(rate.Every(routineInterval), routineBurst)
 	}
-	return a.byReason[reason].AllowN(now, 1)
+	own := a.byReason[reason]
+	left := own.TokensAt(now)
+	return (left >= routineBurst || left >= 1 && shared.AllowN(now, 1)) && own.AllowN(now, 1)
 }
 
 // New returns a Recorder that hands its events to another.
 func New(events record.EventRecorder, clock clock.PassiveClock) *Recorder {
-	return &Recorder{clock: clock, events: events, routineEvents: events}
+	return &Recorder{clock: clock, events: events, routineEvents: events, shared: rate.NewLimiter(sharedPerSecond, sharedBurst)}
 }
 
 // Start returns a Recorder that writes to the API server until stop is called.
@@ -76,7 +88,7 @@ func (r *Recorder) Note(ds *appsv1.DaemonSet, reason wellknown.EventReason, mess
 
 // NoteRoutine is Note for an event that may be dropped when there are many.
 func (r *Recorder) NoteRoutine(allowances *Allowances, ds *appsv1.DaemonSet, reason wellknown.EventReason, message string) {
-	if allowances.take(reason, r.clock.Now()) {
+	if allowances.take(reason, r.shared, r.clock.Now()) {
 		r.routineEvents.Event(ds, corev1.EventTypeNormal, string(reason), message)
 	}
 }

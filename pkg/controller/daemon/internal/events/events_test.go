@@ -39,3 +39,34 @@ func TestRoutineEventsKeepToTheirAllowance(t *testing.T) {
 		}
 	}
 }
+
+func TestManyDaemonSetsShareAnAllowanceButEachIsMentioned(t *testing.T) {
+	const daemonSets, pods = 200, 20
+	clock := clocktesting.NewFakeClock(time.Unix(0, 0))
+	recorded := record.NewFakeRecorder(daemonSets*pods + 1)
+	r, allowances := New(recorded, clock), make([]Allowances, daemonSets)
+	for _, step := range []struct {
+		name  string
+		after time.Duration
+		want  int
+	}{
+		{"at first", 0, daemonSets + sharedBurst},
+		{"at once again", 0, 0},
+		{"ten seconds later", 10 * time.Second, 10 * sharedPerSecond},
+		{"after a quiet spell", routineBurst * routineInterval, daemonSets + sharedBurst},
+	} {
+		clock.Step(step.after)
+		for i := range allowances {
+			for range pods {
+				r.NoteRoutine(&allowances[i], &appsv1.DaemonSet{}, wellknown.EventSuccessfulCreate, "message")
+			}
+		}
+		r.Warn(&appsv1.DaemonSet{}, wellknown.EventFailedCreate, "message")
+		if got := len(recorded.Events); got != step.want+1 {
+			t.Errorf("%s: %d events, want %d and the warning", step.name, got, step.want)
+		}
+		for len(recorded.Events) > 0 {
+			<-recorded.Events
+		}
+	}
+}
