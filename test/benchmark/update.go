@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
-	"slices"
 	"time"
 )
 
@@ -27,9 +25,6 @@ var updateGoals = map[int]map[measure]goal{
 		joining.cpu(): timesLess(15), memory: timesLess(5), statusWrites: timesLess(1),
 	},
 }
-
-// bareGoals are the most that Baton may take, as a multiple of what the bare program does.
-var bareGoals = map[int]map[measure]float64{5000: {updating.wall(): 1.03}}
 
 func runUpdate(ctx context.Context, s *settings, r *report) error {
 	var smallest figures
@@ -63,23 +58,7 @@ func (w *world) compareUpdates(s *settings, r *report) figures {
 	setting, plain := fmt.Sprintf("%d nodes", nodes), got[baton]
 	r.add(setting, got, updateGoals[nodes], updating.cpu(), updating.server(), updating.wall(), statusWrites,
 		joining.cpu(), joining.server(), joinMedian, joinTail, memory, updateMemory, firstWrite)
-
-	for _, v := range variants {
-		if !slices.Contains(s.variants, v.name) {
-			continue
-		}
-		other := v.update(w)
-		if w.err != nil {
-			break
-		}
-		log.Printf("%s: %v", v.name, other)
-		if v.name == bareVariant {
-			r.add(setting+", "+string(bare), comparison{baton: other}, nil, v.measures...)
-			r.addRatios(setting, plain, other, "bare", bareGoals[nodes], v.measures...)
-		} else {
-			r.addRatios(setting+", "+v.name, other, plain, "plain", v.goals[nodes], v.measures...)
-		}
-	}
+	w.compareVariants(s.variants, setting, plain, r)
 	return plain
 }
 

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -25,6 +27,8 @@ const (
 	blueGreen     strategy = `blueGreen: {activeService: active, previewService: preview, autoPromoteAfter: 1s, scaleDownDelay: 2s}`
 
 	bareVariant = "bare"
+	// lastVariant leaves the nodes cordoned and its settings on, so no plain update can follow it.
+	lastVariant = "all-settings"
 )
 
 // variant is another way to update the first agent.
@@ -41,23 +45,73 @@ var (
 	stagedGoal     = map[measure]float64{updating.cpu(): 1.1, statusWrites: 2.2}
 	stagedGoals    = map[int]map[measure]float64{1000: stagedGoal, 5000: stagedGoal}
 
-	// variants are in the order in which they run. The last leaves the nodes cordoned.
+	// variants are in the order in which they run.
 	variants = []variant{
 		{bareVariant, (*world).updateBare, []measure{updating.cpu(), updating.server(), updating.wall()}, nil},
 		{"canary", func(w *world) figures { return w.updateStaged(canary) }, stagedMeasures, stagedGoals},
 		{"blue-green", func(w *world) figures { return w.updateStaged(blueGreen) }, stagedMeasures, stagedGoals},
 		{
-			"all-settings", (*world).updateWithAllSettings, []measure{updating.cpu(), updating.server(), updating.wall(), updateMemory},
+			lastVariant, (*world).updateWithAllSettings, []measure{updating.cpu(), updating.server(), updating.wall(), updateMemory},
 			map[int]map[measure]float64{5000: {updating.cpu(): 2.5, updateMemory: 1.3}},
 		},
 	}
 )
+
+// bareGoals are the most that Baton may take, as a multiple of what the bare program does.
+var bareGoals = map[int]map[measure]float64{5000: {updating.wall(): 1.03}}
 
 func variantNames() (names []string) {
 	for _, v := range variants {
 		names = append(names, v.name)
 	}
 	return names
+}
+
+// compareVariants makes the plain update once more, and compares the variants with the mean of the
+// two. The same update costs more as a cluster ages, so the first alone would count that against them.
+func (w *world) compareVariants(names []string, setting string, first figures, r *report) {
+	chosen := slices.DeleteFunc(slices.Clone(variants), func(v variant) bool { return !slices.Contains(names, v.name) })
+	if len(chosen) == 0 {
+		return
+	}
+	got := map[string]figures{}
+	run := func(last bool) {
+		for _, v := range chosen {
+			if (v.name == lastVariant) == last {
+				got[v.name] = v.update(w)
+				log.Printf("%s: %v", v.name, got[v.name])
+			}
+		}
+	}
+	run(false)
+	again := w.updatePlain()
+	log.Printf("plain again: %v", again)
+	run(true)
+	if w.err != nil {
+		return
+	}
+
+	r.addRatios(setting+", plain again", again, first, "first", nil, stagedMeasures...)
+	plain := figures{}
+	for m := range again {
+		plain[m] = (first[m] + again[m]) / 2
+	}
+	for _, v := range chosen {
+		if v.name == bareVariant {
+			r.add(setting+", "+string(bare), comparison{baton: got[v.name]}, nil, v.measures...)
+			r.addRatios(setting, plain, got[v.name], "bare", bareGoals[w.nodes()], v.measures...)
+		} else {
+			r.addRatios(setting+", "+v.name, got[v.name], plain, "plain", v.goals[w.nodes()], v.measures...)
+		}
+	}
+}
+
+func (w *world) updatePlain() figures {
+	got, m := figures{}, w.takeOver(baton, agents...)
+	w.measureUpdate(m, got)
+	got[updateMemory] = m.memory()
+	w.stop(m)
+	return got
 }
 
 // stage gives DaemonSets a DaemonRollout each. Blue-green is for one, which also gets its Services.

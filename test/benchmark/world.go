@@ -219,8 +219,8 @@ func (w *world) awaitRelease(name string) {
 func (w *world) awaitOnly(name, tag string) {
 	w.until("the old pods of "+name+" to go", func(ctx context.Context) (bool, error) {
 		old := fmt.Sprintf("%s=%s,%s!=%s", build.AppLabel, name, releaseLabel, tag)
-		pods, err := w.client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: old})
-		return err == nil && len(pods.Items) == 0, err
+		pods, err := w.client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: old, Limit: 1})
+		return err == nil && len(pods.Items) == 0 && pods.Continue == "", err
 	})
 }
 
