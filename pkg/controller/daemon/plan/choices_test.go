@@ -106,6 +106,30 @@ func (s *sim) checkInspection(p *process, r *request) {
 	}
 }
 
+func (s *sim) setLongLine(nodes int) {
+	s.longLine = nodes
+	for _, p := range s.processes {
+		p.fleet.longLine = nodes
+	}
+}
+
+// checkInspectionsArePutOffForOthers is for a controller at rest.
+func (s *sim) checkInspectionsArePutOffForOthers(p *process) {
+	n := p.fleet.queues[firstInspections].head()
+	if n == nil {
+		return
+	}
+	drained := 0
+	for name, node := range p.nodes {
+		if node.cordoned && p.books.foundDrained[name] {
+			drained++
+		}
+	}
+	if drained < p.fleet.longLine {
+		s.violate("choice: node %s is not inspected, though only %d were found drained", n.name, drained)
+	}
+}
+
 // checkShareOfNodes is for a fleet that has converged.
 func (s *sim) checkShareOfNodes(served int) {
 	policy := s.settings().policy

@@ -30,6 +30,8 @@ const (
 	needsBothSlots
 	// needsSlot takes a slot of the strategy's own budget.
 	needsSlot
+	// firstInspections holds those that may be put off.
+	firstInspections
 	queueCount
 )
 
@@ -57,7 +59,7 @@ func (f *Fleet) Next(now time.Time) (actions []Action, wake time.Time) {
 func (f *Fleet) NextWithin(now time.Time, room Room) (actions []Action, wake time.Time) {
 	f.refresh(now)
 	r := round{Fleet: f, now: now, room: room}
-	for q := confirmedDeletes; q < queueCount; q++ {
+	for q := confirmedDeletes; q < firstInspections; q++ {
 		for n := f.queues[q].head(); n != nil && r.canSend(n); n = f.queues[q].head() {
 			r.send(n)
 		}
@@ -67,6 +69,7 @@ func (f *Fleet) NextWithin(now time.Time, room Room) (actions []Action, wake tim
 	}
 	r.surveyOthers()
 	r.sendPulls()
+	r.sendFirstInspections()
 	if f.queues[emptyNodes].Len() == 0 {
 		f.serving.idle()
 	}
@@ -139,7 +142,7 @@ func (r *round) send(n *node) {
 		return
 	}
 	if v.drainIsInDoubt(s) {
-		s = inspect()
+		s = inspect(underWay)
 		if s.checksCanary = n.assessment.candidate; s.checksCanary {
 			r.canaryChecks++
 		}

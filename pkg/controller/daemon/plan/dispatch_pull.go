@@ -93,7 +93,7 @@ func (f *Fleet) canaryPullIsWanted() bool {
 	return f.intent.pickingCanaries() && f.canaries()+f.count(isAhead) < f.share()
 }
 
-// sendPulls comes last in a round: no request for a node's own pod waits behind these.
+// sendPulls comes late in a round: no request for a node's own pod waits behind these.
 func (r *round) sendPulls() {
 	for r.room.Patient > 0 && r.inFlight < maxInFlight {
 		n := r.nextToPull()

@@ -29,6 +29,8 @@ type Fleet struct {
 	spread             spread
 	timers             queue
 	inFlight           int
+	// longLine is how many drained nodes have to wait before inspections are put off.
+	longLine int
 	// canaryChecks counts those in flight that are a step with checksCanary.
 	canaryChecks int
 	// Empty nodes have a slow start of their own, so that no update delays them.
@@ -60,11 +62,13 @@ func NewFleet(seed uint64) *Fleet {
 		pulls:      newPulls(),
 		unfinished: newUnfinished(),
 		nodeShare:  newNodeShare(),
+		longLine:   maxInFlight,
 		names:      rand.New(rand.NewPCG(seed, seed)),
 	}
 	for q := range queueCount {
 		f.queues[q], f.candidates[q] = newQueue(), newQueue()
 	}
+	f.queues[firstInspections] = newFirstInspections()
 	return f
 }
 

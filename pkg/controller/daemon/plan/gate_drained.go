@@ -73,8 +73,15 @@ func (v *view) isDueForInspection() bool {
 	return v.awaitsDrain() && v.node.info.Cordoned && v.hold == "" && !v.isHeld() && v.reached(v.node.readWork().drain.poll.until)
 }
 
-func inspect() step {
-	return step{verb: Inspect, queue: underWay, purpose: ToAwaitDrain, reason: ReasonNotDrained}.as(tidies)
+func (v *view) inspection() step {
+	if v.wouldJoinLine() {
+		return inspect(firstInspections)
+	}
+	return inspect(underWay)
+}
+
+func inspect(q queueName) step {
+	return step{verb: Inspect, queue: q, purpose: ToAwaitDrain, reason: ReasonNotDrained}.as(tidies)
 }
 
 func (d *drain) inspected(o Outcome, now time.Time) {

@@ -204,6 +204,7 @@ func (s *sim) checkAtRest() {
 		}
 		s.checkNoPullerIsLeft(p)
 		s.checkStallIsExplained(p)
+		s.checkInspectionsArePutOffForOthers(p)
 		for _, n := range p.fleet.nodes {
 			// After a failed create, all others pause for a moment.
 			paused := p.fleet.reasonOf(n) == reasonQueued && p.fleet.slowStartOf(n.assessment.queue).opensAt(s.now).After(s.now)

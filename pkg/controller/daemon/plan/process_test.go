@@ -89,6 +89,8 @@ type sim struct {
 	seeds      uint64
 	// queueLength is how many requests of a priority may wait for the rate limit.
 	queueLength int
+	// longLine replaces the Fleet's unless it is zero, so that a few nodes can make one.
+	longLine int
 	// sent is every action so far.
 	sent []Action
 	// sabotage breaks the engine on purpose, between its decisions.
@@ -121,6 +123,7 @@ func newSim(t failer, first settings, nodes ...simNode) *sim {
 func (s *sim) boot(b *books, past Past) *process {
 	s.seeds++
 	p := &process{inVain: map[string]bool{}, fleet: NewFleet(s.seeds), books: b, past: past, nodes: map[string]simNode{}, nodeAt: len(s.nodeLog), settingAt: len(s.settingsLog) - 1}
+	p.fleet.longLine = cmp.Or(s.longLine, p.fleet.longLine)
 	for _, name := range s.nodeNames() {
 		p.nodes[name], b.down[name] = s.nodes[name], s.nodes[name].down
 		p.fleet.SetNode(s.nodes[name].info())

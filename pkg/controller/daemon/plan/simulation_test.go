@@ -152,6 +152,7 @@ func play(t failer, h history, broken sabotage) {
 	choose(&policy, h.Choice)
 	s := newSim(t, settings{generation: 1, target: h.First, policy: policy}, nodes...)
 	s.sabotage, s.queueLength = broken, pick([]int{1, 2, 64}, h.Detail/18)
+	s.setLongLine(pick([]int{1, 1, 2, maxInFlight}, h.Choice/512))
 	s.pullTakes = pick([]time.Duration{0, 4 * time.Second}, h.Strategy/16)
 	s.safeguards = safeguardsFor(h.Strategy / 32)
 	h.Genre.begin(s, h)

@@ -89,7 +89,7 @@ func (v *view) nextStep() step {
 	case v.duplicate != nil && !v.previewComesFirst():
 		return v.removeDuplicate().as(continuesUpdate)
 	case v.isDueForInspection():
-		return inspect()
+		return v.inspection()
 	case v.setAside != nil:
 		return v.refitInPreview()
 	case v.stage == release.Preview:
