@@ -41,6 +41,10 @@ func TestAPoolThatIsDrainedAtOnceIsInspectedAsItsTurnComes(t *testing.T) {
 			s.freeAllNodes()
 			s.set(onDrain)
 			tc.script(s)
+			s.pass(time.Minute)
+			if reason := s.processes[0].fleet.Summary(s.now).Reason; reason == wellknown.ReasonWaitingForDrain {
+				t.Errorf("the reason is %s, but all nodes are drained", reason)
+			}
 			s.pass(30 * time.Minute)
 			inspections := 0
 			for _, a := range s.sent {
