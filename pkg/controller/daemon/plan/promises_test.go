@@ -129,6 +129,10 @@ func (s *sim) checkEffect(p *process, r *request, before simPod) {
 
 // checkSent holds a request to all that must never happen, as it is sent.
 func (s *sim) checkSent(p *process, r *request) {
+	if old := p.pods[r.Pod]; r.Verb == Delete && (r.Purpose == ToRefit || r.Purpose == ToFallBack) && old.image == s.seen(p).target && !old.suits(p.nodes[r.Node]) {
+		// The node has the target already, even if that was more than the present share.
+		p.books.midTurn[r.Node] = true
+	}
 	if room := s.roomIn(p); r.Urgent && r.Verb != Delete && !r.joinsSurvey && room.Urgent <= 0 || !r.Urgent && room.Patient <= 0 {
 		s.violate("queue: %s of %s is decided while %d requests wait", r.Verb, r.Pod, s.queueLength)
 	}

@@ -147,14 +147,16 @@ func (v *view) previewSlots() budgets {
 	return 0
 }
 
-// unfinishedTurn is the turn of a node whose labels have changed, or which was picked as a canary,
+// unfinishedTurn is the turn of a node whose labels have changed, which was picked as a canary, or whose hold has ended,
 // before its new pod came good. The node keeps its slot, or a label that flaps would take one node after another.
 // A pod that has served and can be replaced at once competes for a slot like any unready one.
 func (v *view) unfinishedTurn() wellknown.Turn {
 	p := v.oldPod
 	// As a canary it would surge, and so trade its fallback slot for the other kind while it is unserved.
 	pickedInRefit := p != nil && v.hasFallback() && v.pickingCanaries() && v.want == v.goal && p.revision == v.baseline
-	if !v.isRefit() && !pickedInRefit || v.newPod != nil || v.available(p) {
+	// The node has lost its pod to this update, and got the stable revision during a hold.
+	servedInHold := p != nil && !v.goalIsRationed && p.revision == v.stable && !p.mayHaveServed()
+	if !v.isRefit() && !pickedInRefit && !servedInHold || v.newPod != nil || v.available(p) {
 		return ""
 	}
 	if !p.Ready && p.mayHaveServed() && (v.node.up() || p.Trouble.dooms()) && !v.isLeftAlone() {

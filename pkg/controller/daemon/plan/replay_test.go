@@ -113,6 +113,22 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"think", 223, 106}, {"pass time", 328, 290}, {"think", 77, 2},
 			},
 		},
+		"a node in its turn gets the stable revision during a hold, and another's pod crashes": {
+			history{Genre: &anyPermit, Nodes: []int{0, 0}, Policy: 1026255, Detail: 247535, Strategy: 990140, First: "v1", Second: "v1"},
+			[]happening{
+				{"edit template", 224, 190}, {"pass time well", 51, 162}, {"round", 63, 122}, {"round", 151, 305}, {"restart", 83, 355},
+				{"answer all unseen", 23, 236}, {"all nodes go down or return", 285, 151}, {"all nodes go down or return", 325, 115},
+				{"round", 151, 305}, {"crash pod", 19, 194}, {"round", 139, 343}, {"check the ConfigMaps", 317, 145},
+			},
+		},
+		"a node that had the target before the canary is refitted": {
+			history{Genre: &anyPermit, Nodes: []int{0, 0, 0}, First: "v1", Second: "zoned"},
+			[]happening{
+				{"round", 151, 305}, {"round", 151, 305}, {"edit template", 217, 115}, {"round", 151, 305}, {"edit template", 224, 190},
+				{"edit template", 112, 217}, {"answer all unseen", 286, 114}, {"edit permit", 296, 210}, {"move a node to another pool", 190, 306},
+				{"pass time well", 292, 208},
+			},
+		},
 		"a node in its turn is trimmed from the share": {
 			history{Genre: &anyPermit, Nodes: []int{0, 0, 0}, Policy: 648055, Choice: 495070, First: "v3", Second: "v1"},
 			[]happening{
