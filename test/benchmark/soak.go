@@ -36,7 +36,8 @@ const (
 )
 
 // runSoak compares the last third of the samples with the middle one. In the
-// first, bounded histories and caches are still filling.
+// first, bounded histories and caches are still filling. A reflector also keeps the
+// buffers of its first watch, which shows when it is renewed, within ten minutes.
 func runSoak(ctx context.Context, s *settings, r *report) error {
 	samples, err := inWorld(ctx, soakNodes, func(w *world) []figures { return w.soak(s.soak) })
 	if err != nil {
