@@ -46,8 +46,10 @@ func (f *Fleet) takeOver(hasOtherPods bool, now time.Time) {
 		hasMisfits = hasMisfits || slices.ContainsFunc(n.pods, func(p *pod) bool { return p.misfit })
 	}
 	midUpdate := !in.Policy.Surges() && !in.stagesInstall && (hasOtherPods || hasMisfits || in.stage == release.Aborted)
+	// Once the only misfit is deleted, nothing shows that a refit is under way.
+	mayRefit := !in.Policy.Surges() && in.stable == in.History.Target && !in.stable.Template.Overrides().IsEmpty()
 	for _, n := range f.nodes {
-		if midUpdate && in.mayBeMidTurn(n, f.clock.began.Unix()) {
+		if (midUpdate || mayRefit) && in.mayBeMidTurn(n, f.clock.began.Unix()) {
 			in.presumeTurn(n)
 		}
 	}

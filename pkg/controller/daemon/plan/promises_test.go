@@ -150,6 +150,9 @@ func (s *sim) checkSent(p *process, r *request) {
 			// The new pod never ran, and the old one is still there.
 			delete(p.books.taken, r.Node)
 		}
+		if s.removesCrashingStablePod(p, r) {
+			delete(p.books.taken, r.Node)
+		}
 		s.checkPinnedPodStays(p, r)
 		s.checkHaltedNodeStays(p, r)
 		s.checkHeldNodeKeepsItsPod(p, r)
@@ -204,11 +207,17 @@ func (s *sim) checkBudget(p *process, r *request) {
 	if r.Verb == Create && doubled >= seen.policy.Surge.Of(nodes) {
 		s.violate("budget: creating %s doubles a node while %d are doubled", r.Pod, doubled)
 	}
-	if old := p.pods[r.Pod]; r.Verb == Delete && seen.policy.Surges() && old.Trouble.dooms() && old.image != seen.target && old.image == imageOf(p.history.Stable) && !old.suits(p.nodes[r.Node]) {
-		// The stable pod was crashing by itself. Under a surge, such a node holds no slot once the release reaches it.
-		return
+	if !s.removesCrashingStablePod(p, r) {
+		p.books.taken[r.Node] = &taking{by: r, turn: turn, toward: p.fleet.nodes[r.Node].turnFor}
 	}
-	p.books.taken[r.Node] = &taking{by: r, turn: turn, toward: p.fleet.nodes[r.Node].turnFor}
+}
+
+// removesCrashingStablePod is true for the refit of a node's only pod, which crashes on the stable
+// revision. Under a surge, such a node holds no slot once the release reaches it.
+func (s *sim) removesCrashingStablePod(p *process, r *request) bool {
+	seen, old := s.seen(p), p.pods[r.Pod]
+	return r.Verb == Delete && seen.policy.Surges() && old.Trouble.dooms() && old.image != seen.target &&
+		old.image == imageOf(p.history.Stable) && !old.suits(p.nodes[r.Node]) && old.live() && p.pods.count(r.Node, simPod.live) == 1
 }
 
 // slotsInUse counts the nodes, other than the request's, that are out for this kind of turn, and those with two pods.

@@ -129,6 +129,29 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"pass time well", 292, 208},
 			},
 		},
+		"the stable pod that a node gets in its turn crashes": {
+			history{Genre: &anyPermit, Nodes: []int{114024, 0, 0}, Policy: 0, Detail: 247535, Strategy: 94550, Choice: 571478, First: "v3", Second: "port2"},
+			[]happening{
+				{"edit template", 224, 190}, {"round", 151, 305}, {"edit permit", 66, 40}, {"move all nodes to another pool", 297, 259},
+				{"round", 151, 305}, {"node shuts down", 108, 158}, {"node sickens or heals", 357, 185}, {"round", 139, 343},
+				{"all nodes go down or return", 325, 115}, {"round", 217, 346}, {"move all nodes to another pool", 129, 150}, {"pass time well", 267, 252},
+				{"pass time well", 23, 131},
+			},
+		},
+		"probes fail just after a restart, and every node needs a refit": {
+			history{Genre: &healthyRelease, Nodes: []int{0, 0, 0, 214315, 6346}, Policy: 811578, Detail: 648055, Strategy: 400520, Choice: 247535, First: "v1", Second: "mistyped"},
+			[]happening{
+				{"pass time well", 299, 36}, {"pass time well", 252, 217}, {"move a node to another pool", 266, 6}, {"round", 221, 44},
+				{"restart", 286, 114}, {"all probes fail for a moment", 329, 145}, {"move all nodes to another pool", 151, 144},
+			},
+		},
+		"the only canary had no pod to lose, and goes down": {
+			history{Genre: &stagedRelease, Nodes: []int{0, 0, 0}, Policy: 0, Detail: 0, Strategy: 0, Choice: 895590, First: "v1", Second: "flaky"},
+			[]happening{
+				{"answer all unseen", 151, 305}, {"answer all unseen", 151, 305}, {"delete revisions", 325, 86}, {"restart", 150, 258},
+				{"node shuts down", 152, 282}, {"let the deadline pass", 348, 276},
+			},
+		},
 		"a node in its turn is trimmed from the share": {
 			history{Genre: &anyPermit, Nodes: []int{0, 0, 0}, Policy: 648055, Choice: 495070, First: "v3", Second: "v1"},
 			[]happening{

@@ -63,7 +63,9 @@ func (s *sim) checkStallIsExplained(p *process) {
 		return
 	}
 	explains := func(n NodeStatus) bool {
-		return n.Trouble.Cause != CauseNodeDown || n.HoldsSurge || n.HoldsUnavailable || f.totals.of(fitsTargetLive) == 0
+		// A canary that had no pod to lose holds no slot, and yet the step waits for it.
+		isCanary := f.intent.pickingCanaries() && p.pods.count(n.Name, func(q simPod) bool { return q.image == s.seen(p).target }) > 0
+		return n.Trouble.Cause != CauseNodeDown || n.HoldsSurge || n.HoldsUnavailable || isCanary || f.totals.of(fitsTargetLive) == 0
 	}
 	if !slices.ContainsFunc(f.Troubles(s.now), explains) && f.totals.of(fitsTarget) > 0 {
 		s.violate("silent: the update has stalled, and no node is named for it")
