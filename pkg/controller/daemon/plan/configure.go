@@ -45,9 +45,10 @@ func (f *Fleet) takeOver(hasOtherPods bool, now time.Time) {
 		in.findMisfits(n)
 		hasMisfits = hasMisfits || slices.ContainsFunc(n.pods, func(p *pod) bool { return p.misfit })
 	}
-	midUpdate := !in.Policy.Surges() && !in.stagesInstall && (hasOtherPods || hasMisfits || in.stage == release.Aborted)
-	// Once the only misfit is deleted, nothing shows that a refit is under way.
-	mayRefit := !in.Policy.Surges() && in.stable == in.History.Target && !in.stable.Template.Overrides().IsEmpty()
+	deletesFirst := !in.Policy.Surges() && !in.stagesInstall
+	midUpdate := deletesFirst && (hasOtherPods || hasMisfits || in.stage == release.Aborted)
+	// Once the last old pod is deleted, nothing shows that a node is in its turn, but refits may follow.
+	mayRefit := deletesFirst && in.stable != nil && !in.History.Target.Template.Overrides().IsEmpty()
 	for _, n := range f.nodes {
 		if (midUpdate || mayRefit) && in.mayBeMidTurn(n, f.clock.began.Unix()) {
 			in.presumeTurn(n)

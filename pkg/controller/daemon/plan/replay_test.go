@@ -152,6 +152,14 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"node shuts down", 152, 282}, {"let the deadline pass", 348, 276},
 			},
 		},
+		"a restart comes when the last old pods are deleted, and then every node needs a refit": {
+			history{Genre: &healthyRelease, Nodes: []int{895590, 772253, 778720, 895590, 531185, 0, 1016702}, Policy: 94550, Detail: 94550, Strategy: 504920, Choice: 755805, First: "v3", Second: "flaky"},
+			[]happening{
+				{"round", 156, 77}, {"round", 213, 229}, {"think", 64, 12}, {"move all nodes to another pool", 3, 128},
+				{"pass time well", 256, 333}, {"pass time well", 275, 124}, {"restart", 217, 259}, {"all probes fail for a moment", 125, 274},
+				{"move all nodes to another pool", 4, 116}, {"round", 33, 104},
+			},
+		},
 		"a node in its turn is trimmed from the share": {
 			history{Genre: &anyPermit, Nodes: []int{0, 0, 0}, Policy: 648055, Choice: 495070, First: "v3", Second: "v1"},
 			[]happening{
