@@ -25,6 +25,7 @@ type settings struct {
 	scenarios   []string
 	sizes       []int
 	variants    []string
+	rounds      int
 	nodes       int
 	manyNodes   []int
 	pods        int
@@ -76,6 +77,7 @@ func parse(args []string) (*settings, error) {
 	flags.StringSliceVar(&s.scenarios, "scenarios", []string{"update"}, help+"\n  all       every one of these\n")
 	flags.IntSliceVar(&s.sizes, "sizes", []int{500, 1000, 5000}, "Numbers of nodes for update, install, plan and status.")
 	flags.StringSliceVar(&s.variants, "variants", variantNames(), "Other updates to compare Baton's plain one with.")
+	flags.IntVar(&s.rounds, "rounds", 3, "How often update repeats its turns. It reports the medians.")
 	flags.IntSliceVar(&s.manyNodes, "many-nodes", []int{20, 100}, "Numbers of nodes for many.")
 	flags.IntVar(&s.pods, "pods", 150000, "Number of pods for status.")
 	flags.IntVar(&s.nodes, "nodes", 1000, "Number of nodes for busy, policies, prepull and beside.")
@@ -107,8 +109,8 @@ func parse(args []string) (*settings, error) {
 		return nil, fmt.Errorf("unexpected argument %q; choose what to run with --scenarios", flags.Arg(0))
 	case len(s.scenarios) == 0:
 		return nil, errors.New("--scenarios is empty; see --help for the names")
-	case slices.Min(slices.Concat([]int{s.nodes, s.pods, s.foreignPods, s.daemonSets}, s.sizes, s.manyNodes)) < 1:
-		return nil, errors.New("--sizes, --nodes, --many-nodes, --pods, --foreign-pods and --daemonsets must be 1 or more")
+	case slices.Min(slices.Concat([]int{s.rounds, s.nodes, s.pods, s.foreignPods, s.daemonSets}, s.sizes, s.manyNodes)) < 1:
+		return nil, errors.New("--sizes, --rounds, --nodes, --many-nodes, --pods, --foreign-pods and --daemonsets must be 1 or more")
 	case s.soak < shortestSoak:
 		return nil, fmt.Errorf("--soak is %v; use %v or more", s.soak, shortestSoak)
 	case s.chart != "" && (s.batonOnly || !slices.Contains(s.scenarios, "update")):

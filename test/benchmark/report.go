@@ -179,3 +179,18 @@ func percentile(values []float64, p float64) float64 {
 	rank := int(math.Ceil(p / 100 * float64(len(values))))
 	return slices.Sorted(slices.Values(values))[max(rank, 1)-1]
 }
+
+// medians takes each measure by itself. All samples have the same measures.
+func medians(samples []figures) figures {
+	values := map[measure][]float64{}
+	for _, sample := range samples {
+		for m, value := range sample {
+			values[m] = append(values[m], value)
+		}
+	}
+	out := figures{}
+	for m := range values {
+		out[m] = percentile(values[m], 50)
+	}
+	return out
+}

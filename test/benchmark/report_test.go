@@ -43,6 +43,28 @@ func TestPercentileTakesTheNearestRank(t *testing.T) {
 	}
 }
 
+func TestOneSlowRoundDoesNotDecideAVariantsGoal(t *testing.T) {
+	for name, test := range map[string]struct {
+		cpu    []float64
+		missed bool
+	}{
+		"one of three": {[]float64{10, 20, 10.5}, false},
+		"two of three": {[]float64{20, 10, 12}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var samples []figures
+			for _, cpu := range test.cpu {
+				samples = append(samples, figures{updating.cpu(): cpu, statusWrites: 1})
+			}
+			r := &report{}
+			r.addVariants("setting", 1000, figures{updating.cpu(): 10, statusWrites: 1}, map[string][]figures{"canary": samples})
+			if err := r.verdict(); (err != nil) != test.missed {
+				t.Errorf("verdict = %v, want missed = %v", err, test.missed)
+			}
+		})
+	}
+}
+
 func TestChartScalesBarsToTheLargestOfTheUpdateScenario(t *testing.T) {
 	var drawn struct {
 		Rects []struct {
@@ -73,6 +95,7 @@ func TestBadFlagsAreRefusedBeforeAnythingRuns(t *testing.T) {
 		"--variants=canry":           `no variant "canry"`,
 		"update":                     "unexpected argument",
 		"--sizes=10,0":               "1 or more",
+		"--rounds=0":                 "1 or more",
 		"--soak=1s":                  "1m0s or more",
 		"--chart=a.svg --baton-only": "drop --baton-only",
 	} {

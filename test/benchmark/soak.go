@@ -57,18 +57,6 @@ func runSoak(ctx context.Context, s *settings, r *report) error {
 	return nil
 }
 
-func medians(samples []figures) figures {
-	out := figures{}
-	for m := range samples[0] {
-		var values []float64
-		for _, sample := range samples {
-			values = append(values, sample[m])
-		}
-		out[m] = percentile(values, 50)
-	}
-	return out
-}
-
 // soak returns a sample from the end of each round. No name of a node or of a
 // short-lived DaemonSet is used twice, so that whatever is kept by name shows.
 func (w *world) soak(period time.Duration) []figures {

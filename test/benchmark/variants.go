@@ -27,7 +27,7 @@ const (
 	blueGreen     strategy = `blueGreen: {activeService: active, previewService: preview, autoPromoteAfter: 1s, scaleDownDelay: 2s}`
 
 	bareVariant = "bare"
-	// lastVariant leaves the nodes cordoned and its settings on, so no plain update can follow it.
+	// lastVariant leaves the nodes cordoned and its settings on, so it runs only once, at the end.
 	lastVariant = "all-settings"
 )
 
@@ -67,51 +67,28 @@ func variantNames() (names []string) {
 	return names
 }
 
-// compareVariants makes the plain update once more, and compares the variants with the mean of the
-// two. The same update costs more as a cluster ages, so the first alone would count that against them.
-func (w *world) compareVariants(names []string, setting string, first figures, r *report) {
-	chosen := slices.DeleteFunc(slices.Clone(variants), func(v variant) bool { return !slices.Contains(names, v.name) })
-	if len(chosen) == 0 {
-		return
-	}
-	got := map[string]figures{}
-	run := func(last bool) {
-		for _, v := range chosen {
-			if (v.name == lastVariant) == last {
-				got[v.name] = v.update(w)
-				log.Printf("%s: %v", v.name, got[v.name])
-			}
-		}
-	}
-	run(false)
-	again := w.updatePlain()
-	log.Printf("plain again: %v", again)
-	run(true)
-	if w.err != nil {
-		return
-	}
-
-	r.addRatios(setting+", plain again", again, first, "first", nil, stagedMeasures...)
-	plain := figures{}
-	for m := range again {
-		plain[m] = (first[m] + again[m]) / 2
-	}
-	for _, v := range chosen {
-		if v.name == bareVariant {
-			r.add(setting+", "+string(bare), comparison{baton: got[v.name]}, nil, v.measures...)
-			r.addRatios(setting, plain, got[v.name], "bare", bareGoals[w.nodes()], v.measures...)
-		} else {
-			r.addRatios(setting+", "+v.name, got[v.name], plain, "plain", v.goals[w.nodes()], v.measures...)
+// runVariants makes the chosen updates that belong to a round, and adds their figures to samples.
+func (w *world) runVariants(names []string, lastRound bool, samples map[string][]figures) {
+	for _, v := range variants {
+		if slices.Contains(names, v.name) && (lastRound || v.name != lastVariant) {
+			got := v.update(w)
+			log.Printf("%s: %v", v.name, got)
+			samples[v.name] = append(samples[v.name], got)
 		}
 	}
 }
 
-func (w *world) updatePlain() figures {
-	got, m := figures{}, w.takeOver(baton, agents...)
-	w.measureUpdate(m, got)
-	got[updateMemory] = m.memory()
-	w.stop(m)
-	return got
+func (r *report) addVariants(setting string, nodes int, plain figures, samples map[string][]figures) {
+	for _, v := range variants {
+		switch got := medians(samples[v.name]); {
+		case len(got) == 0:
+		case v.name == bareVariant:
+			r.add(setting+", "+string(bare), comparison{baton: got}, nil, v.measures...)
+			r.addRatios(setting, plain, got, "bare", bareGoals[nodes], v.measures...)
+		default:
+			r.addRatios(setting+", "+v.name, got, plain, "plain", v.goals[nodes], v.measures...)
+		}
+	}
 }
 
 // stage gives DaemonSets a DaemonRollout each. Blue-green is for one, which also gets its Services.
