@@ -154,9 +154,9 @@ func (v *view) unfinishedTurn() wellknown.Turn {
 	p := v.oldPod
 	// As a canary it would surge, and so trade its fallback slot for the other kind while it is unserved.
 	pickedInRefit := p != nil && v.hasFallback() && v.pickingCanaries() && v.want == v.goal && p.revision == v.baseline
-	// The node has lost its pod to this update, and got the stable revision during a hold.
-	servedInHold := p != nil && !v.goalIsRationed && p.revision == v.stable && !p.mayHaveServed()
-	if !v.isRefit() && !pickedInRefit && !servedInHold || v.newPod != nil || v.available(p) {
+	// The node has lost its pod to this update, and got the stable revision during a hold or before it was a canary.
+	gotStable := p != nil && (!v.goalIsRationed || v.want == v.goal) && p.revision == v.stable && !p.mayHaveServed()
+	if !v.isRefit() && !pickedInRefit && !gotStable || v.newPod != nil || v.available(p) {
 		return ""
 	}
 	if !p.Ready && p.mayHaveServed() && (v.node.up() || p.Trouble.dooms()) && !v.isLeftAlone() {

@@ -160,6 +160,14 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"move all nodes to another pool", 4, 116}, {"round", 33, 104},
 			},
 		},
+		"a sick node is picked as a canary before its refit has come good": {
+			history{Genre: &anyPermit, Nodes: []int{0, 0}, Strategy: 648055, First: "v3", Second: "v1"},
+			[]happening{
+				{"edit permit", 172, 339}, {"edit policy", 75, 54}, {"node sickens or heals", 167, 259}, {"start or stop a second controller", 271, 196},
+				{"round", 151, 305}, {"move a node to another pool", 355, 113}, {"edit permit", 66, 40}, {"round", 151, 305}, {"round", 151, 305},
+				{"all probes fail for a moment", 77, 59}, {"move a node to another pool", 190, 306}, {"round", 133, 80}, {"answer all unseen", 127, 93},
+			},
+		},
 		"a node in its turn is trimmed from the share": {
 			history{Genre: &anyPermit, Nodes: []int{0, 0, 0}, Policy: 648055, Choice: 495070, First: "v3", Second: "v1"},
 			[]happening{
