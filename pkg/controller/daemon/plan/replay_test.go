@@ -168,6 +168,18 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"all probes fail for a moment", 77, 59}, {"move a node to another pool", 190, 306}, {"round", 133, 80}, {"answer all unseen", 127, 93},
 			},
 		},
+		"a label changes back during a fallback, while probes fail": {
+			history{Genre: &healthyRelease, Nodes: []int{0, 0, 0, 0}, Policy: 837155, Detail: 648055, Strategy: 0, Choice: 0, First: "port1", Second: "v1"},
+			[]happening{
+				{"move a node to another pool", 56, 73}, {"round", 213, 229}, {"report", 73, 292}, {"cordon, drain or uncordon a node", 224, 190},
+				{"round", 325, 115}, {"think", 145, 53}, {"answer all unseen", 224, 294}, {"round", 179, 229},
+				{"report", 12, 292}, {"lose a request", 77, 127}, {"reply", 263, 191}, {"restart", 286, 114},
+				{"store a mark", 178, 201}, {"round", 215, 328}, {"move all nodes to another pool", 196, 40}, {"cordon, drain or uncordon a node", 9, 194},
+				{"show nodes", 151, 305}, {"run all pods", 66, 314}, {"round", 163, 237}, {"round", 44, 30},
+				{"move all nodes to another pool", 235, 258}, {"think", 350, 311}, {"all probes fail for a moment", 325, 113}, {"reply", 348, 38},
+				{"restart", 286, 114}, {"pass time well", 88, 184},
+			},
+		},
 		"a node in its turn is trimmed from the share": {
 			history{Genre: &anyPermit, Nodes: []int{0, 0, 0}, Policy: 648055, Choice: 495070, First: "v3", Second: "v1"},
 			[]happening{

@@ -49,6 +49,9 @@ func (v *view) findTurn(began int64) wellknown.Turn {
 			return ""
 		}
 	case turn != "":
+	case v.isRefit() && v.turnOf(v.oldPod) != "" && successor.Created <= v.oldPod.Created && !successor.Ready:
+		// The node's labels have changed back in its turn, so its first pod is the new one again.
+		return v.turnOf(v.oldPod)
 	case v.oldPod != nil && v.oldPod.Ready && successor.Created > v.oldPod.Created:
 		// The stock controller, or a preview, made this pair.
 		return wellknown.TurnSurge
