@@ -177,7 +177,9 @@ func (s *sim) checkBudget(p *process, r *request) {
 	switch {
 	case r.Verb == Create && !s.deleting(r.Node, p) && p.pods.count(r.Node, func(q simPod) bool { return !q.Terminating }) == 1:
 		turn = wellknown.TurnSurge
-		if strings.HasPrefix(r.Mark, string(wellknown.TurnDeleteFirst)) {
+		// The mark of a turn under an earlier policy is handed on, but the slot is a surge's.
+		handedOn := seen.policy.Unavailable.IsZero() && p.pods.count(r.Node, func(q simPod) bool { return q.Mark == r.Mark && q.live() && !q.Ready }) == 1
+		if strings.HasPrefix(r.Mark, string(wellknown.TurnDeleteFirst)) && !handedOn {
 			turn = wellknown.TurnDeleteFirst
 		}
 	case r.Verb == Delete && dear(p.pods[r.Pod]) && p.pods.count(r.Node, simPod.live) == 1 && (r.Purpose != ToFallBack || r.ResourceVersion != ""):

@@ -180,6 +180,14 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"restart", 286, 114}, {"pass time well", 88, 184},
 			},
 		},
+		"a node is refitted in a turn that began under another policy": {
+			history{Genre: &anyPermit, Nodes:[]int{0, 0, 0, 0, 0, 648055, 0}, Policy:648055, Detail:247535, Strategy:0, Choice:0, First:"v1", Second:"flaky"},
+			[]happening{
+				{"show settings", 248, 277}, {"crash pod", 206, 144}, {"round", 151, 305}, {"edit policy", 321, 263},
+				{"round", 151, 305}, {"round", 151, 305}, {"move all nodes to another pool", 96, 302}, {"round", 27, 10},
+				{"restart", 86, 206}, {"answer all unseen", 74, 65},
+			},
+		},
 		"a node in its turn is trimmed from the share": {
 			history{Genre: &anyPermit, Nodes: []int{0, 0, 0}, Policy: 648055, Choice: 495070, First: "v3", Second: "v1"},
 			[]happening{
