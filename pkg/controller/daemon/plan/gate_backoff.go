@@ -11,6 +11,12 @@ func requestBackoff(v *view, _ step) closed {
 	return v.closedUntil(v.node.readWork().requestBackoff.until, reasonRequestBackoff)
 }
 
+// awaitsRetry is true from a node's failed request until the answer to the next one.
+func (v *view) awaitsRetry() bool {
+	retry := v.node.readWork().requestBackoff
+	return retry.delay > 0 && (v.node.busy() || !v.reached(retry.until))
+}
+
 // placementBackoff spaces out attempts on a node where the new pod found no place.
 // A fallback that has room to gain is not such an attempt.
 func placementBackoff(v *view, s step) closed {

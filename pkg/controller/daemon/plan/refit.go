@@ -159,7 +159,7 @@ func (v *view) unfinishedTurn() wellknown.Turn {
 	if !v.isRefit() && !pickedInRefit && !gotStable || v.newPod != nil || v.available(p) {
 		return ""
 	}
-	if !p.Ready && p.mayHaveServed() && (v.node.up() || p.Trouble.dooms()) && !v.isLeftAlone() {
+	if !p.Ready && p.mayHaveServed() && (v.node.up() || p.Trouble.dooms()) && !v.isLeftAlone() && !v.awaitsRetry() {
 		return ""
 	}
 	return v.turnOf(p)

@@ -181,11 +181,19 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 			},
 		},
 		"a node is refitted in a turn that began under another policy": {
-			history{Genre: &anyPermit, Nodes:[]int{0, 0, 0, 0, 0, 648055, 0}, Policy:648055, Detail:247535, Strategy:0, Choice:0, First:"v1", Second:"flaky"},
+			history{Genre: &anyPermit, Nodes: []int{0, 0, 0, 0, 0, 648055, 0}, Policy: 648055, Detail: 247535, Strategy: 0, Choice: 0, First: "v1", Second: "flaky"},
 			[]happening{
 				{"show settings", 248, 277}, {"crash pod", 206, 144}, {"round", 151, 305}, {"edit policy", 321, 263},
 				{"round", 151, 305}, {"round", 151, 305}, {"move all nodes to another pool", 96, 302}, {"round", 27, 10},
 				{"restart", 86, 206}, {"answer all unseen", 74, 65},
+			},
+		},
+		"a pod fails in its turn and needs a refit, but its adoption is refused": {
+			history{Genre: &anyPermit, Nodes: []int{0, 0, 0, 0, 0}, Policy: 0, Detail: 319764, Strategy: 0, Choice: 0, First: "v1", Second: "flaky"},
+			[]happening{
+				{"remove node", 346, 117}, {"pass time well", 228, 307}, {"move a node to another pool", 256, 347}, {"recreate the DaemonSet with its orphans", 345, 223},
+				{"show pods", 154, 274}, {"answer all unseen", 286, 114}, {"execute", 213, 229}, {"show nodes", 274, 62},
+				{"answer all unseen", 43, 250},
 			},
 		},
 		"a node in its turn is trimmed from the share": {
