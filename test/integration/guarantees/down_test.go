@@ -19,12 +19,15 @@ func withEachToleration(t *testing.T, test func(*testing.T, func(*builder) *buil
 	t.Run("tolerating everything", func(t *testing.T) { test(t, func(ds *builder) *builder { return ds.Tolerate("") }) })
 }
 
-// loseNode takes a node of a DaemonSet at rest down, and waits until Baton knows.
+// loseNode takes a node of a DaemonSet at rest down, and waits until Baton knows that its pod is unready.
+// The pod fails first, since the node's taints alone would take it out of the status.
 func loseNode(s *scenario.Scenario, node string) {
 	s.T.Helper()
-	s.TakeDown(node)
-	s.WaitNode(node, "v1:unready")
+	s.Kubelets.SetNode(node, scenario.NeverReady)
 	s.WaitStatus(agent, "the node to be missed", func(status appsv1.DaemonSetStatus) bool { return int(status.NumberReady) == len(s.Nodes)-1 })
+	s.TakeDown(node)
+	s.Kubelets.SetNode(node, scenario.Normal)
+	s.WaitNode(node, "v1:unready")
 }
 
 func TestDeadNodeIsNamedAndCanBeSkipped(t *testing.T) {

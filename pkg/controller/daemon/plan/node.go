@@ -73,7 +73,9 @@ func (p *pod) serves() bool { return p.live() && p.Ready }
 // takenSince reports whether the pod was removed at t or later, and had served until
 // then or at least during the update. One that had ended before has no grace period.
 func (p *pod) takenSince(t int64) bool {
-	return p.ServedUntil != 0 && p.ServedUntil >= t || p.Terminating && (!p.Dead || p.Due > p.DeletedAt) && p.Bound && !p.brokenBefore && p.DeletedAt >= t
+	// ServedUntil is a guess if the pod turned unready in the second of its deletion.
+	served := p.ServedUntil != 0 && (!p.brokenBefore || p.Ready || p.UnreadySince > p.ServedUntil)
+	return served && p.ServedUntil >= t || p.Terminating && (!p.Dead || p.Due > p.DeletedAt) && p.Bound && !p.brokenBefore && p.DeletedAt >= t
 }
 
 // node is the record of one node. All that it remembers beyond the watched

@@ -196,6 +196,17 @@ func TestUpdatesEndWhereTheyShould(t *testing.T) {
 			},
 			[]string{updated, updated, updated, "[] Down"}, wellknown.ReasonComplete, v2,
 		},
+		"a node that went down in the second of the release is skipped too": {
+			deleteFirst, v1, func(s *sim) {
+				s.down("n3")
+				s.exchange()
+				s.release(v2)
+				s.exchange()
+				s.pass(time.Minute)
+				s.edit(func(s *settings) { s.policy.SkipDownNodes = true })
+			},
+			[]string{updated, updated, updated, "[] Down"}, wellknown.ReasonComplete, v2,
+		},
 		"a node that goes down after its turn is never skipped": {
 			apis.Policy{Pods: wellknown.BestEffort, Unavailable: one, SkipDownNodes: true, MinReady: time.Minute}, v1, func(s *sim) {
 				s.pass(time.Minute)

@@ -177,7 +177,8 @@ func (w *world) deletePod(p simPod) {
 	}
 	grace, _ := p.image.stopping()
 	p.Terminating, p.DeletedAt, p.Due = true, w.now.Unix(), w.now.Unix()+grace
-	if p.Ready {
+	// As PodFrom reads the timestamps, which are whole seconds.
+	if p.Ready || p.UnreadySince == p.DeletedAt && !p.Dead && grace > 0 {
 		p.ServedUntil = w.now.Unix()
 	}
 	if p = w.putPod(p); !p.Bound || p.Dead {
