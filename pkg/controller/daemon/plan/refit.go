@@ -152,10 +152,13 @@ func (v *view) previewSlots() budgets {
 // A pod that has served and can be replaced at once competes for a slot like any unready one.
 func (v *view) unfinishedTurn() wellknown.Turn {
 	p := v.oldPod
+	if p == nil {
+		return ""
+	}
 	// As a canary it would surge, and so trade its fallback slot for the other kind while it is unserved.
-	pickedInRefit := p != nil && v.hasFallback() && v.pickingCanaries() && v.want == v.goal && p.revision == v.baseline
+	pickedInRefit := v.hasFallback() && v.pickingCanaries() && v.want == v.goal && p.revision == v.baseline
 	// The node has lost its pod to this update, and got the stable revision during a hold or before it was a canary.
-	gotStable := p != nil && (!v.goalIsRationed || v.want == v.goal) && p.revision == v.stable && !p.mayHaveServed()
+	gotStable := v.want == v.goal && p.revision == v.stable && !p.mayHaveServed()
 	if !v.isRefit() && !pickedInRefit && !gotStable || v.newPod != nil || v.available(p) {
 		return ""
 	}
