@@ -113,6 +113,10 @@ func (s *sim) restarting(p *process) {
 			if !pod.Ready && pod.UnreadySince < max(h.Target.Applied.At.Unix(), h.Target.Abort.At.Unix()) {
 				delete(p.books.served, pod.UID)
 			}
+			// Its timestamps are those of a pod that has never served, and its node was broken before.
+			if !pod.Ready && pod.NodeWasBroken != 0 && pod.UnreadySince <= pod.Created+int64(blipPatience/time.Second) {
+				delete(p.books.served, pod.UID)
+			}
 		}
 	}
 }

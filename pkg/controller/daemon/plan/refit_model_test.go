@@ -82,7 +82,13 @@ func (s *sim) checkOverrides(p *process, r *request) {
 	if r.Purpose != ToRefit {
 		return
 	}
-	isMisfit := func(q simPod) bool { return q.live() && !q.suits(node) }
+	// Without its labels, another controller's pod passes for the one that this one sent under that name.
+	mistaken := func(q simPod) bool {
+		return q.Hash == "" && s.hadPeers && slices.ContainsFunc(s.sent, func(a Action) bool {
+			return a.Verb == Create && a.Pod == q.Name && imageOf(a.Revision) != q.image
+		})
+	}
+	isMisfit := func(q simPod) bool { return q.live() && (!q.suits(node) || mistaken(q)) }
 	if p.pods.count(r.Node, isMisfit) == 0 {
 		s.violate("overrides: %s of %s, though the labels of %s call for no other pod", r.Verb, r.Pod, r.Node)
 	}

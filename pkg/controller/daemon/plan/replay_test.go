@@ -196,6 +196,32 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"answer all unseen", 43, 250},
 			},
 		},
+		"a restart forgets that a broken node's pod was Ready for a moment": {
+			history{Genre: &anyPermit, Nodes: []int{0, 0}, Policy: 648055, Detail: 0, Strategy: 0, Choice: 0, First: "v1", Second: "flaky"},
+			[]happening{
+				{"crash pod", 25, 80}, {"pass time well", 346, 165}, {"restart", 211, 79}, {"move all nodes to another pool", 287, 56},
+				{"pass time well", 161, 289},
+			},
+		},
+		"another controller wins a fixed name, and admission strips that pod's labels": {
+			history{Genre: &anyPermit, Nodes: []int{0, 0, 0, 0}, Policy: 648055, Detail: 648055, Strategy: 0, Choice: 0, First: "v3", Second: "v1"},
+			[]happening{
+				{"node sickens or heals", 252, 201}, {"taint node", 239, 273}, {"edit template", 131, 348}, {"choose other nodes", 236, 167},
+				{"start or stop a second controller", 147, 113}, {"move a node to another pool", 320, 318}, {"pass time well", 316, 309}, {"add node", 241, 328},
+				{"admission strips labels", 336, 77}, {"node sickens or heals", 182, 54}, {"edit template", 224, 190}, {"pass time well", 233, 316},
+				{"taint node", 44, 30}, {"round", 335, 134}, {"think", 128, 22}, {"round", 151, 305},
+				{"pass time well", 140, 321}, {"round", 152, 56}, {"edit permit", 282, 311}, {"answer all unseen", 70, 157},
+				{"round", 335, 225}, {"round", 244, 327}, {"answer all unseen", 286, 114}, {"round", 151, 305},
+				{"pass time", 357, 249}, {"pass time well", 257, 251},
+			},
+		},
+		"the same restart comes while two nodes need a refit": {
+			history{Genre: &anyPermit, Nodes: []int{0, 0}, Policy: 510654, Detail: 36114, Strategy: 1017011, Choice: 0, First: "v3", Second: "zoned"},
+			[]happening{
+				{"delete and create the DaemonSet", 252, 127}, {"add node", 329, 209}, {"round", 283, 26}, {"edit template", 290, 231},
+				{"pass time well", 313, 8}, {"move all nodes to another pool", 248, 325}, {"restart", 307, 28}, {"pass time well", 333, 291},
+			},
+		},
 		"a node in its turn is trimmed from the share": {
 			history{Genre: &anyPermit, Nodes: []int{0, 0, 0}, Policy: 648055, Choice: 495070, First: "v3", Second: "v1"},
 			[]happening{
