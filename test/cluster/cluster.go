@@ -124,6 +124,9 @@ func (c *Cluster) KeepLogs() {
 func newClient(config *rest.Config, userAgent string) (kubernetes.Interface, error) {
 	config = rest.CopyConfig(config)
 	config.ContentType, config.UserAgent = runtime.ContentTypeProtobuf, userAgent
+	// As the scheduler does. The API server would compress each event of a watch until it
+	// first closed that watch, which would charge a controller for not getting it closed.
+	config.DisableCompression = true
 	return kubernetes.NewForConfig(config)
 }
 
