@@ -63,9 +63,9 @@ const (
 	pullHasFailed
 	// isRefitting is a live, eligible node that has a misfit, or has yet to recover from one.
 	isRefitting
-	// isHeld and awaitsDrain are live nodes that would have an update but for those settings.
+	// isHeld and isUndrained are live nodes that would have an update but for those settings.
 	isHeld
-	awaitsDrain
+	isUndrained
 	// These count the nodes for a release.Scope.
 	liveInStep
 	outsideStep

@@ -61,6 +61,11 @@ func (v *view) awaitsDrain() bool {
 	return v.wantsDrain() && (!v.node.info.Cordoned || v.node.readWork().drain.emptyAt.IsZero())
 }
 
+// isUndrained leaves out a cordoned node that has yet to be inspected, and may well be empty.
+func (v *view) isUndrained() bool {
+	return v.awaitsDrain() && (!v.node.info.Cordoned || !v.node.readWork().drain.poll.until.IsZero())
+}
+
 // drainIsInDoubt is true if a step rests on an old inspection. It is asked only when the
 // step is about to be sent, so that drained nodes cost nothing while they wait for a slot.
 func (v *view) drainIsInDoubt(s step) bool {

@@ -48,11 +48,3 @@ func (r *round) sendFirstInspections() {
 		r.send(n)
 	}
 }
-
-// undrained counts the nodes that wait for a drain, but for those that nobody has looked at on purpose.
-func (f *Fleet) undrained() int {
-	if q := &f.queues[firstInspections]; q.Len() > 0 && f.inspectionIsPutOff(q.head()) {
-		return f.count(awaitsDrain) - q.Len()
-	}
-	return f.count(awaitsDrain)
-}

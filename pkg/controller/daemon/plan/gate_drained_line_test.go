@@ -58,3 +58,20 @@ func TestAPoolThatIsDrainedAtOnceIsInspectedAsItsTurnComes(t *testing.T) {
 		})
 	}
 }
+
+func TestADrainedPoolIsNotSaidToWaitForADrainWhileItIsInspected(t *testing.T) {
+	policy := deleteFirst
+	onDrain(&policy)
+	s := newSim(t, settings{generation: 1, target: v1, policy: policy}, nodeFor(0, 0), nodeFor(1, 0))
+	s.pass(time.Minute)
+	s.freeAllNodes()
+	s.release(v2)
+	for range 20 {
+		s.round()
+		if reason := s.processes[0].fleet.Summary(s.now).Reason; reason == wellknown.ReasonWaitingForDrain {
+			t.Fatalf("the reason is %s, but all nodes are drained", reason)
+		}
+	}
+	s.pass(time.Minute)
+	s.checkConverged()
+}

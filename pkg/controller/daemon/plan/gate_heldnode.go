@@ -36,5 +36,5 @@ func (v *view) withoutLeftAlone(is facts) facts {
 	case v.isHeld():
 		return is&^(hasOutdated|lagsGoal|fitsTargetLive|isStillBroken) | isHeld
 	}
-	return is | awaitsDrain.when(v.awaitsDrain())
+	return is | isUndrained.when(v.isUndrained())
 }

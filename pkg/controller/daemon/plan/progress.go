@@ -192,7 +192,7 @@ func (f *Fleet) whyNotMoving() wellknown.ConditionReason {
 		in.stage == release.Canary && f.count(runsTarget) >= f.scope().Wanted(in.Permit.Share, f.totals.of(fitsTarget), awaited),
 		in.stage == release.Preview && f.count(runsTarget) >= awaited:
 		return wellknown.ReasonHeld
-	case f.undrained() > 0 && f.count(isUnproven) == 0 && f.suspects() == 0:
+	case f.count(isUndrained) > 0 && f.count(isUnproven) == 0 && f.suspects() == 0:
 		return wellknown.ReasonWaitingForDrain
 	}
 	return ""

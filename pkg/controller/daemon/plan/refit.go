@@ -184,7 +184,7 @@ func (v *view) refitFacts() facts {
 	case v.isHeld():
 		return isHeld
 	}
-	return isRefitting | isDraining.when(v.any(v.isDrainingMisfit)) | awaitsDrain.when(v.awaitsDrain())
+	return isRefitting | isDraining.when(v.any(v.isDrainingMisfit)) | isUndrained.when(v.isUndrained())
 }
 
 func (v *view) isDrainingMisfit(p *pod) bool {
