@@ -73,7 +73,7 @@ func facts(s *survey.Status, style Style) []string {
 
 	var budgets []string
 	for _, b := range s.Budgets {
-		budgets = append(budgets, fmt.Sprintf("%s %d of %d", b.Name, b.Used, b.Limit))
+		budgets = append(budgets, budget(b))
 	}
 	if len(budgets) > 0 {
 		add("Budgets", strings.Join(budgets, ", "))
@@ -87,6 +87,15 @@ func facts(s *survey.Status, style Style) []string {
 		add("Analysis", analysis(s.Release.Analysis)...)
 	}
 	return lines
+}
+
+// budget can be overdrawn by nodes that have lost their pod for reasons of their own.
+func budget(b survey.Budget) string {
+	line := fmt.Sprintf("%s %d of %d", b.Name, b.Used, b.Limit)
+	if b.Used > b.Limit {
+		line += fmt.Sprintf(" (%d over the budget)", b.Used-b.Limit)
+	}
+	return line
 }
 
 func pulls(p *survey.Pulls) string {

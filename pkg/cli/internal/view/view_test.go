@@ -62,6 +62,15 @@ CrashLoop on 1 node
 	}
 }
 
+func TestAnOverdrawnBudgetSaysByHowMuch(t *testing.T) {
+	s := statusOf("#!!!")
+	s.Budgets = append(s.Budgets, survey.Budget{Name: "unavailable", Used: 3, Limit: 1})
+	want := "Budgets   surge 2 of 2, unavailable 3 of 1 (2 over the budget)\n"
+	if got := strings.Join(Status(s, Style{Columns: 80}, 0), "\n"); !strings.Contains(got, want) {
+		t.Errorf("%q is missing from:\n%s", want, got)
+	}
+}
+
 func TestTheHeadSaysWhatNodesWaitFor(t *testing.T) {
 	s := statusOf("#...")
 	s.Waits = []survey.Wait{{Message: "2 nodes wait for zone b"}, {Message: "1 node is held by baton.dev/hold-nodes"}}
