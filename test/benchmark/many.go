@@ -20,29 +20,49 @@ var closedWholeWatch = regexp.MustCompile(`Forcing pods watcher close .*key: "/p
 
 var manyGoals = map[measure]goal{creating.server(): timesLess(1), closedOthers: atMost(0)}
 
-// runMany ends with foreign pods in the last cluster of the first size.
+// runMany gives each turn a cluster of its own, and puts foreign pods in Baton's first.
 func runMany(ctx context.Context, s *settings, r *report) error {
 	var names []string
 	for i := range s.daemonSets {
 		names = append(names, fmt.Sprintf("agent-%03d", i))
 	}
 	for i, nodes := range s.manyNodes {
-		got, err := s.each(func(c controller) (figures, error) {
-			return inWorld(ctx, nodes, func(w *world) figures {
-				got := w.deployMany(c, names)
-				if i == 0 && c == baton {
-					w.idleBesideCrowd(&settings{foreignPods: s.foreignPods, batonOnly: true}, r, names)
-				}
-				return got
+		samples := map[controller][]figures{}
+		for round := range s.rounds {
+			_, err := s.each(func(c controller) (figures, error) {
+				return inWorld(ctx, nodes, func(w *world) figures {
+					got := w.deployMany(c, names)
+					if i == 0 && round == 0 && c == baton {
+						w.idleBesideCrowd(&settings{foreignPods: s.foreignPods, batonOnly: true}, r, names)
+					}
+					samples[c] = append(samples[c], got)
+					return got
+				})
 			})
-		})
-		if err != nil {
-			return err
+			if err != nil {
+				return err
+			}
+		}
+		got := comparison{}
+		for c, rounds := range samples {
+			got[c] = mediansAndClosures(rounds)
 		}
 		r.add(fmt.Sprintf("%d DaemonSets, %d nodes", s.daemonSets, nodes), got, manyGoals, creating.cpu(), creating.server(), creating.wall(),
 			closedWatches, closedOthers, statusWrites, joining.cpu(), joining.server(), joinMedian, joinTail, memory)
 	}
 	return nil
+}
+
+// mediansAndClosures adds up the closed watches, since a median would hide a round that had one.
+func mediansAndClosures(rounds []figures) figures {
+	got := medians(rounds)
+	for _, m := range []measure{closedWatches, closedOthers} {
+		got[m] = 0
+		for _, round := range rounds {
+			got[m] += round[m]
+		}
+	}
+	return got
 }
 
 func (w *world) deployMany(c controller, names []string) figures {
