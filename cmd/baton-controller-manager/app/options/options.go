@@ -44,7 +44,7 @@ func New() *Options {
 	return &Options{
 		Manage:           apis.ManageAll,
 		Workers:          4,
-		WatchBatchPeriod: 20 * time.Millisecond,
+		WatchBatchPeriod: 25 * time.Millisecond,
 		Client:           Client{QPS: 100, Burst: 200},
 		LeaderElection: config.LeaderElectionConfiguration{
 			LeaderElect:       true,
