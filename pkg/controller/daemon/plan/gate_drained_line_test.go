@@ -59,19 +59,29 @@ func TestAPoolThatIsDrainedAtOnceIsInspectedAsItsTurnComes(t *testing.T) {
 	}
 }
 
-func TestADrainedPoolIsNotSaidToWaitForADrainWhileItIsInspected(t *testing.T) {
-	policy := deleteFirst
-	onDrain(&policy)
-	s := newSim(t, settings{generation: 1, target: v1, policy: policy}, nodeFor(0, 0), nodeFor(1, 0))
-	s.pass(time.Minute)
-	s.freeAllNodes()
-	s.release(v2)
-	for range 20 {
-		s.round()
-		if reason := s.processes[0].fleet.Summary(s.now).Reason; reason == wellknown.ReasonWaitingForDrain {
-			t.Fatalf("the reason is %s, but all nodes are drained", reason)
-		}
+func TestNodesThatAreBeingInspectedNeitherWaitForADrainNorMissTheDeadline(t *testing.T) {
+	for name, undrainedFor := range map[string]time.Duration{"drained beforehand": 0, "drained a day later": 24 * time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			policy := deleteFirst
+			policy.ProgressDeadline = 10 * time.Minute
+			onDrain(&policy)
+			s := newSim(t, settings{generation: 1, target: v1, policy: policy}, nodeFor(0, 0), nodeFor(1, 0))
+			s.pass(time.Minute)
+			s.release(v2)
+			s.pass(undrainedFor)
+			s.freeAllNodes()
+			p := s.processes[0]
+			s.showNodes(p, everything)
+			s.showSettings(0)
+			s.think(p)
+			if len(p.requests) == 0 || p.requests[0].Verb != Inspect {
+				t.Fatalf("no inspection is under way:\n%s", s.story())
+			}
+			if reason := p.fleet.Summary(s.now).Reason; reason != wellknown.ReasonUpdating {
+				t.Errorf("the reason is %s, want %s", reason, wellknown.ReasonUpdating)
+			}
+			s.pass(time.Minute)
+			s.checkConverged()
+		})
 	}
-	s.pass(time.Minute)
-	s.checkConverged()
 }
