@@ -75,8 +75,8 @@ func (w *world) deployMany(c controller, names []string) figures {
 	w.pause(calm)
 	w.cost(m, creating, got, func() { w.deploy(all...) })
 	got[statusWrites], got[closedWatches] = w.statusWrites(), w.serverCount("apiserver_terminated_watchers_total", "")
-	// The simulated kubelets have the one pod watch that is neither controller's. The stock
-	// controller's looks the same, so its figure is an upper bound.
+	// The simulated kubelets and the API server itself watch all pods. The stock
+	// controller's watch looks the same, so its figure is an upper bound.
 	got[closedOthers] = float64(len(closedWholeWatch.FindAllString(w.cluster.APIServerLog(), -1)))
 	const joins, interval = 5, 3 * time.Second
 	w.measureJoins(m, joins, interval, names, got)

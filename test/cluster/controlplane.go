@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -55,17 +57,28 @@ func (c *Cluster) startControlPlane(ctx context.Context, options Options) error 
 			return err
 		}
 	}
-	client, err := newClient(c.Config, "kubelet")
-	if err != nil {
-		return err
-	}
-	if c.Kubelets, err = kubelet.Start(c.lifetime, client, options.Kubelets); err != nil {
+	if err := c.startKubelets(options.Kubelets); err != nil {
 		return err
 	}
 	return untilUnless(ctx, manager.crash, func(ctx context.Context) error {
 		_, err := c.Client.CoreV1().ServiceAccounts(metav1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
+}
+
+// startKubelets gives their pod watch a connection of its own. No real watch shares one with
+// the writes of all kubelets, behind whose answers it would fall back until the API server closed it.
+func (c *Cluster) startKubelets(options kubelet.Options) error {
+	apart := rest.CopyConfig(c.Config)
+	apart.Dial = (&net.Dialer{}).DialContext
+	watcher, watcherErr := newClient(apart, "kubelet")
+	client, err := newClient(c.Config, "kubelet")
+	if err = errors.Join(watcherErr, err); err != nil {
+		return err
+	}
+	options.PodWatcher = cmp.Or(options.PodWatcher, watcher)
+	c.Kubelets, err = kubelet.Start(c.lifetime, client, options)
+	return err
 }
 
 // StartStock runs Kubernetes' DaemonSet controller, alone in a

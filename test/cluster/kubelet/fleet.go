@@ -11,6 +11,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -40,6 +41,8 @@ type Options struct {
 	// Bind binds each daemon pod to the node that its affinity names, without
 	// checking that it fits. It stands in for the scheduler in large clusters.
 	Bind bool
+	// PodWatcher watches the pods in place of the Fleet's client, if it is set.
+	PodWatcher kubernetes.Interface
 }
 
 // Fleet is the kubelets of a cluster.
@@ -63,7 +66,7 @@ type Fleet struct {
 
 // Start runs the kubelets until ctx ends.
 func Start(ctx context.Context, client kubernetes.Interface, options Options) (*Fleet, error) {
-	informer := coreinformers.NewPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{
+	informer := coreinformers.NewPodInformer(cmp.Or(options.PodWatcher, client), metav1.NamespaceAll, 0, cache.Indexers{
 		byNode: func(obj any) ([]string, error) { return []string{obj.(*corev1.Pod).Spec.NodeName}, nil },
 	})
 	nodes := coreinformers.NewNodeInformer(client, 0, nil)
