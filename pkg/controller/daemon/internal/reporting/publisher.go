@@ -95,14 +95,15 @@ func (p *Publisher) Publish(ds *appsv1.DaemonSet, history *revision.History, sum
 		apierror.Log(p.config.Inbox.Context(), err)
 	}
 	if object == nil {
-		p.stale, p.slot = false, slot{}
+		p.stale = false
+		p.slot.stopWaiting()
 		return time.Time{}
 	}
 	if at := p.slot.await(p.config.Slots, now); !at.IsZero() {
 		p.next = at
 		return at
 	}
-	p.slot = slot{}
+	p.slot.stopWaiting()
 	p.write(object.Name, patch)
 	return time.Time{}
 }

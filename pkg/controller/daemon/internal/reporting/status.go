@@ -58,7 +58,8 @@ func (s *statusWriter) latest(cached *appsv1.DaemonSet) *appsv1.DaemonSet {
 // it, and reports whether it did. The resource version keeps it from undoing a
 // newer write.
 func (s *statusWriter) write(ds *appsv1.DaemonSet, status appsv1.DaemonSetStatus) bool {
-	s.checked, s.slot = ds.ResourceVersion, slot{}
+	s.checked = ds.ResourceVersion
+	s.slot.stopWaiting()
 	if apiequality.Semantic.DeepEqual(ds.Status, status) {
 		return false
 	}
