@@ -46,7 +46,13 @@ func (w *world) idleBesideCrowd(s *settings, r *report, daemonSets []string) {
 	for _, size := range []int{0, s.foreignPods} {
 		w.seedPods(size, newForeignPod)
 		crowd.next = size
-		got, err := s.each(func(c controller) (figures, error) { return crowd.idle(c, daemonSets[len(daemonSets)-1]), w.err })
+		got, err := s.each(func(c controller) (figures, error) {
+			var rounds []figures
+			for range s.rounds {
+				rounds = append(rounds, crowd.idle(c, daemonSets[len(daemonSets)-1]))
+			}
+			return medians(rounds), w.err
+		})
 		if err != nil {
 			return
 		}

@@ -33,7 +33,7 @@ func runMany(ctx context.Context, s *settings, r *report) error {
 				return inWorld(ctx, nodes, func(w *world) figures {
 					got := w.deployMany(c, names)
 					if i == 0 && round == 0 && c == baton {
-						w.idleBesideCrowd(&settings{foreignPods: s.foreignPods, batonOnly: true}, r, names)
+						w.idleBesideCrowd(&settings{foreignPods: s.foreignPods, rounds: s.rounds, batonOnly: true}, r, names)
 					}
 					samples[c] = append(samples[c], got)
 					return got
