@@ -49,8 +49,7 @@ type window struct {
 // windows let jobs of either priority start at the same rate if all are slow.
 var windows = [priorities]window{
 	// No budget limits these, and each pod brings more writes from the scheduler and its kubelet.
-	// Three keep up with the default rate limit while a request takes under 30 ms.
-	Urgent: {3, 1, 125 * time.Millisecond},
+	Urgent: {6, 2, 250 * time.Millisecond},
 	// Their answers may be read in batches.
 	Patient: {12, 4, 500 * time.Millisecond},
 }

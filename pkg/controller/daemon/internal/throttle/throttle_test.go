@@ -136,7 +136,7 @@ func TestManyLinesDoNotFloodASlowServer(t *testing.T) {
 		p     Priority
 		takes time.Duration
 		want  int
-	}{{Urgent, 100 * time.Millisecond, 4}, {Patient, 100 * time.Millisecond, 16}, {Urgent, 1900 * time.Millisecond, 64}, {Patient, 1900 * time.Millisecond, 32}} {
+	}{{Urgent, 100 * time.Millisecond, 8}, {Patient, 100 * time.Millisecond, 16}, {Urgent, 1900 * time.Millisecond, 64}, {Patient, 1900 * time.Millisecond, 32}} {
 		p, want := tc.p, tc.want
 		synctest.Test(t, func(t *testing.T) {
 			limit := New(flowcontrol.NewFakeAlwaysRateLimiter())
