@@ -26,39 +26,31 @@ const (
 )
 
 func runForeign(ctx context.Context, s *settings, r *report) error {
-	_, err := inWorld(ctx, crowdNodes, func(w *world) struct{} {
-		setUp := w.start(baton, rateLimit)
-		w.deploy(newAgents()...)
-		w.stop(setUp)
-		w.idleBesideCrowd(s, r, agents)
-		return struct{}{}
-	})
-	return err
+	return idleBesideCrowd(ctx, s, r, crowdNodes, agents)
 }
 
 // flatMemory is how much more memory Baton may take beside the crowd, for the noise of its collector.
 const flatMemory = 1.1
 
 // idleBesideCrowd measures the controllers at rest, without foreign pods and with them.
-func (w *world) idleBesideCrowd(s *settings, r *report, daemonSets []string) {
-	crowd := &crowd{world: w}
-	var goals map[measure]goal
-	for _, size := range []int{0, s.foreignPods} {
-		w.seedPods(size, newForeignPod)
-		crowd.next = size
-		got, err := s.each(func(c controller) (figures, error) {
-			var rounds []figures
-			for range s.rounds {
-				rounds = append(rounds, crowd.idle(c, daemonSets[len(daemonSets)-1]))
+func idleBesideCrowd(ctx context.Context, s *settings, r *report, nodes int, daemonSets []string) error {
+	_, err := inWorld(ctx, nodes, func(w *world) struct{} {
+		w.setUp(newDaemonSets(daemonSets))
+		crowd := &crowd{world: w}
+		var goals map[measure]goal
+		for _, size := range []int{0, s.foreignPods} {
+			w.seedPods(size, newForeignPod)
+			crowd.next = size
+			got, err := s.inRounds(func(c controller) (figures, error) { return crowd.idle(c, daemonSets[len(daemonSets)-1]), w.err }, nil, medians)
+			if err != nil {
+				break
 			}
-			return medians(rounds), w.err
-		})
-		if err != nil {
-			return
+			r.add(fmt.Sprintf("%d DaemonSets, %d foreign pods", len(daemonSets), size), got, goals, memory, idleCPU, idleServer, adoption)
+			goals = map[measure]goal{memory: atMost(got[baton][memory] * flatMemory)}
 		}
-		r.add(fmt.Sprintf("%d DaemonSets, %d foreign pods", len(daemonSets), size), got, goals, memory, idleCPU, idleServer, adoption)
-		goals = map[measure]goal{memory: atMost(got[baton][memory] * flatMemory)}
-	}
+		return struct{}{}
+	})
+	return err
 }
 
 // crowd is the foreign pods, numbered from first up to next. They share the

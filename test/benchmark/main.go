@@ -150,26 +150,3 @@ func run(ctx context.Context, args []string) error {
 	}
 	return errors.Join(err, r.verdict())
 }
-
-// controllers returns those to compare. The stock one goes first, so that where
-// they share a cluster it has the fresher one.
-func (s *settings) controllers() []controller {
-	if s.batonOnly {
-		return []controller{baton}
-	}
-	return []controller{stock, baton}
-}
-
-// each measures the controllers in turn.
-func (s *settings) each(measure func(controller) (figures, error)) (comparison, error) {
-	all := comparison{}
-	for _, c := range s.controllers() {
-		got, err := measure(c)
-		if err != nil {
-			return nil, fmt.Errorf("with %s: %w", c, err)
-		}
-		log.Printf("%s: %v", c, got)
-		all[c] = got
-	}
-	return all, nil
-}

@@ -4,9 +4,8 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
-
-	"github.com/baton-k8s/baton/test/cluster/build"
 )
 
 // These count the watches that the API server has ended for falling behind.
@@ -20,37 +19,25 @@ var closedWholeWatch = regexp.MustCompile(`Forcing pods watcher close .*key: "/p
 
 var manyGoals = map[measure]goal{creating.server(): timesLess(1), closedOthers: atMost(0)}
 
-// runMany gives each turn a cluster of its own, and puts foreign pods in Baton's first.
+// runMany gives each turn a cluster of its own.
 func runMany(ctx context.Context, s *settings, r *report) error {
 	var names []string
 	for i := range s.daemonSets {
 		names = append(names, fmt.Sprintf("agent-%03d", i))
 	}
-	for i, nodes := range s.manyNodes {
-		samples := map[controller][]figures{}
-		for round := range s.rounds {
-			_, err := s.each(func(c controller) (figures, error) {
-				return inWorld(ctx, nodes, func(w *world) figures {
-					got := w.deployMany(c, names)
-					if i == 0 && round == 0 && c == baton {
-						w.idleBesideCrowd(&settings{foreignPods: s.foreignPods, rounds: s.rounds, batonOnly: true}, r, names)
-					}
-					samples[c] = append(samples[c], got)
-					return got
-				})
-			})
-			if err != nil {
-				return err
-			}
-		}
-		got := comparison{}
-		for c, rounds := range samples {
-			got[c] = mediansAndClosures(rounds)
+	for _, nodes := range s.manyNodes {
+		got, err := s.inRounds(func(c controller) (figures, error) {
+			return inWorld(ctx, nodes, func(w *world) figures { return w.deployMany(c, names) })
+		}, nil, mediansAndClosures)
+		if err != nil {
+			return err
 		}
 		r.add(fmt.Sprintf("%d DaemonSets, %d nodes", s.daemonSets, nodes), got, manyGoals, creating.cpu(), creating.server(), creating.wall(),
 			closedWatches, closedOthers, statusWrites, joining.cpu(), joining.server(), joinMedian, joinTail, memory)
 	}
-	return nil
+	alone := *s
+	alone.batonOnly = true
+	return idleBesideCrowd(ctx, &alone, r, slices.Min(s.manyNodes), names)
 }
 
 // mediansAndClosures adds up the closed watches, since a median would hide a round that had one.
@@ -66,14 +53,10 @@ func mediansAndClosures(rounds []figures) figures {
 }
 
 func (w *world) deployMany(c controller, names []string) figures {
-	var all []*build.DaemonSetBuilder
-	for _, name := range names {
-		all = append(all, newDaemonSet(name))
-	}
 	got, m := figures{}, w.start(c, rateLimit)
 	defer w.stop(m)
 	w.pause(calm)
-	w.cost(m, creating, got, func() { w.deploy(all...) })
+	w.cost(m, creating, got, func() { w.deploy(newDaemonSets(names)...) })
 	got[statusWrites], got[closedWatches] = w.statusWrites(), w.serverCount("apiserver_terminated_watchers_total", "")
 	// The simulated kubelets and the API server itself watch all pods. The stock
 	// controller's watch looks the same, so its figure is an upper bound.

@@ -47,7 +47,7 @@ func runPolicies(ctx context.Context, s *settings, r *report) error {
 
 func (w *world) updateUnderPolicies(c controller) []figures {
 	m := w.start(c, rateLimit)
-	w.deploy(newAgents()...)
+	w.deploy(newDaemonSets(agents)...)
 	all := make([]figures, len(policyCases))
 	for i, p := range policyCases {
 		if c == stock && p.policy != wellknown.BestEffort {

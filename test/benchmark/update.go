@@ -45,26 +45,16 @@ func runUpdate(ctx context.Context, s *settings, r *report) error {
 }
 
 // compareUpdates has each program update the same cluster, and returns the figures of Baton's plain update.
-// They take turns for several rounds, because a shared machine's speed drifts by more than the goals' margins.
 func (w *world) compareUpdates(s *settings, r *report) figures {
 	nodes := w.nodes()
-	setUp := w.start(baton, rateLimit)
-	w.deploy(newAgents()...)
-	w.pause(calm)
-	w.stop(setUp)
-	byController, byVariant := map[controller][]figures{}, map[string][]figures{}
-	for round := 1; round <= s.rounds; round++ {
-		got, err := s.each(func(c controller) (figures, error) { return w.updateJoinRestart(c), w.err })
-		if w.runVariants(s.variants, round == s.rounds, byVariant); err != nil || w.err != nil {
-			return nil
-		}
-		for c, sample := range got {
-			byController[c] = append(byController[c], sample)
-		}
-	}
-	got := comparison{}
-	for c, samples := range byController {
-		got[c] = medians(samples)
+	w.setUp(newDaemonSets(agents))
+	byVariant := map[string][]figures{}
+	got, err := s.inRounds(
+		func(c controller) (figures, error) { return w.updateJoinRestart(c), w.err },
+		func(last bool) error { w.runVariants(s.variants, last, byVariant); return w.err },
+		medians)
+	if err != nil {
+		return nil
 	}
 	setting, plain := fmt.Sprintf("%d nodes", nodes), got[baton]
 	r.add(setting, got, updateGoals[nodes], updating.cpu(), updating.server(), updating.wall(), statusWrites,

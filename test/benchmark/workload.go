@@ -63,9 +63,9 @@ func newDaemonSet(name string) *build.DaemonSetBuilder {
 	return withRelease(build.DaemonSet(namespace, name).CPU("10m").Pod(ordinary).MaxSurge("1%"), 0)
 }
 
-func newAgents() []*build.DaemonSetBuilder {
+func newDaemonSets(names []string) []*build.DaemonSetBuilder {
 	var all []*build.DaemonSetBuilder
-	for _, name := range agents {
+	for _, name := range names {
 		all = append(all, newDaemonSet(name))
 	}
 	return all

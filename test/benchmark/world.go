@@ -145,6 +145,14 @@ func (w *world) deploy(all ...*build.DaemonSetBuilder) {
 	}
 }
 
+// setUp deploys DaemonSets, and leaves no controller running.
+func (w *world) setUp(all []*build.DaemonSetBuilder) {
+	m := w.start(baton, rateLimit)
+	w.deploy(all...)
+	w.pause(calm)
+	w.stop(m)
+}
+
 // edit changes a DaemonSet in one write.
 func (w *world) edit(name string, change func(*build.DaemonSetBuilder)) {
 	daemonSets := w.client.AppsV1().DaemonSets(namespace)
