@@ -53,6 +53,9 @@ type drain struct {
 	poll    backoff
 }
 
+// wasFoundBusy is false before the first inspection too.
+func (d drain) wasFoundBusy() bool { return !d.poll.until.IsZero() }
+
 func (v *view) wantsDrain() bool {
 	return v.Policy.UpdateWhen == wellknown.WhenDrained && v.hasYetToStart()
 }
@@ -63,7 +66,7 @@ func (v *view) awaitsDrain() bool {
 
 // isUndrained leaves out a cordoned node that has yet to be inspected, and may well be empty.
 func (v *view) isUndrained() bool {
-	return v.awaitsDrain() && (!v.node.info.Cordoned || !v.node.readWork().drain.poll.until.IsZero())
+	return v.awaitsDrain() && (!v.node.info.Cordoned || v.node.readWork().drain.wasFoundBusy())
 }
 
 // drainIsInDoubt is true if a step rests on an old inspection. It is asked only when the

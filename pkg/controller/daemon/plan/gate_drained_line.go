@@ -23,7 +23,7 @@ func (v *view) wouldJoinLine() bool {
 		return false
 	}
 	// While canaries are picked, a node with an old pod is not waiting to be one.
-	return v.node.readWork().drain.poll.until.IsZero() && v.competesOnceDrained() && (v.oldPod == nil) == picking &&
+	return !v.node.readWork().drain.wasFoundBusy() && v.competesOnceDrained() && (v.oldPod == nil) == picking &&
 		v.slotsHeld() == 0 && v.node.pull == nil
 }
 
