@@ -78,7 +78,8 @@ func (n *node) forgetRecovered(now time.Time) (next time.Time) {
 // on the revision that works elsewhere. A node that an earlier release broke is
 // not such a node: it is the first place where a fix has to show.
 func (v *view) findWasBroken() bool {
-	broken := v.node.wasBroken && v.oldPod == nil && v.newPod == nil
+	// A node between two pods is what it was, even if the release has become stable.
+	carried, broken := v.node.wasBroken && v.oldPod == nil && v.newPod == nil, false
 	for _, p := range v.node.pods {
 		switch {
 		case p.relabelled:
@@ -90,7 +91,8 @@ func (v *view) findWasBroken() bool {
 			broken = broken || p.NodeWasBroken != 0 || v.stable == nil && p.Mark == "" || v.stable != nil && p.revision == v.stable
 		}
 	}
-	return broken && v.stable != v.History.Target && !v.any(func(p *pod) bool { return p.live() && p.revision != v.History.Target && !v.showsBrokenNode(p) })
+	return (carried || broken && v.stable != v.History.Target) &&
+		!v.any(func(p *pod) bool { return p.live() && p.revision != v.History.Target && !v.showsBrokenNode(p) })
 }
 
 // showsBrokenNode is also true, on a node that the release has not reached, for a pod

@@ -215,7 +215,7 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"pass time", 357, 249}, {"pass time well", 257, 251},
 			},
 		},
-		"the same restart comes while two nodes need a refit": {
+		"a restart forgets a moment of readiness while two nodes need a refit": {
 			history{Genre: &anyPermit, Nodes: []int{0, 0}, Policy: 510654, Detail: 36114, Strategy: 1017011, Choice: 0, First: "v3", Second: "zoned"},
 			[]happening{
 				{"delete and create the DaemonSet", 252, 127}, {"add node", 329, 209}, {"round", 283, 26}, {"edit template", 290, 231},
@@ -226,6 +226,13 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 			history{Genre: &anyPermit, Nodes: []int{0, 0, 0}, Policy: 648055, Choice: 495070, First: "v3", Second: "v1"},
 			[]happening{
 				{"round", 151, 305}, {"remove node", 313, 154}, {"pass time well", 70, 286},
+			},
+		},
+		"a broken node is refitted twice in an ordered update": {
+			history{Genre: &healthyRelease, Nodes: []int{0, 0, 0, 0, 0}, Policy: 247535, Detail: 0, Strategy: 247535, Choice: 247535, First: "v1", Second: "v1"},
+			[]happening{
+				{"hold or free a node", 279, 38}, {"move a node to another pool", 255, 318}, {"pass time well", 333, 24}, {"move all nodes to another pool", 39, 228},
+				{"round", 213, 229}, {"round", 213, 229}, {"move all nodes to another pool", 3, 128}, {"report", 252, 97},
 			},
 		},
 	} {
