@@ -17,7 +17,9 @@ import (
 	"github.com/baton-k8s/baton/internal/ownership"
 )
 
-const strayPageSize = 250
+// strayPageSize is small because a page is in memory three times over while it is decoded,
+// and the sweep may outlast the start, when the heap is full.
+const strayPageSize = 100
 
 type podRef struct {
 	name string
