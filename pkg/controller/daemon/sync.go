@@ -110,9 +110,13 @@ func (c *Controller) start(ctx context.Context, key types.NamespacedName, uid ty
 	})
 	r.permits = planning.NewPermits(c.config.Gate, key, r.inbox, c.clock)
 	r.planner = planning.NewPlanner(planning.Config{Fleet: r.fleet, Events: c.events, Logger: logger, Clock: c.clock})
+	r.pods = watches.NewPods(watches.PodsConfig{
+		Key: key, UID: uid, Selector: selector, Fleet: r.fleet, Inbox: r.inbox, Strays: c.strays,
+		Started: c.started, StockCreated: r.authority.StockCreatedPod,
+	})
 	r.sender = sending.NewSender(sending.Config{
 		Client: c.clients.typed, Lean: c.clients.lean, Batched: c.clients.batched, Throttle: c.clients.throttle, Selector: selector,
-		Fleet: r.fleet, Inbox: r.inbox, Created: r.joins.Served, Events: c.events, Clock: c.clock,
+		Fleet: r.fleet, Inbox: r.inbox, Created: r.joins.Served, AwaitScheduler: r.pods.Scheduling.Await, Events: c.events, Clock: c.clock,
 	})
 	r.explainer = explaining.NewExplainer(explaining.Config{
 		Read: c.eventReads.In(key.Namespace), Fleet: r.fleet, Inbox: r.inbox, Bound: throttled(apierror.RequestTimeout), Clock: c.clock,
@@ -124,10 +128,6 @@ func (c *Controller) start(ctx context.Context, key types.NamespacedName, uid ty
 	r.publisher = reporting.NewPublisher(reporting.PublisherConfig{
 		Manage: c.config.Manage, Client: c.clients.typed.AppsV1().ControllerRevisions(key.Namespace), Objects: c.objects, Fleet: r.fleet,
 		Slots: c.statusSlots, Inbox: r.inbox, Bound: inbox.Within(revisionTimeout), Clock: c.clock,
-	})
-	r.pods = watches.NewPods(watches.PodsConfig{
-		Key: key, UID: uid, Selector: selector, Fleet: r.fleet, Inbox: r.inbox, Strays: c.strays,
-		Started: c.started, StockCreated: r.authority.StockCreatedPod,
 	})
 	r.pulls = pulling.NewTracker(r.fleet, c.events)
 

@@ -42,8 +42,10 @@ type Config struct {
 	Inbox                 *inbox.Inbox
 	// Created is told of each node that has been given a pod.
 	Created func(node string, at time.Time)
-	Events  *events.Recorder
-	Clock   clock.PassiveClock
+	// AwaitScheduler is watches.Scheduling's Await.
+	AwaitScheduler func(pod string) (dealtWith <-chan struct{}, forget func())
+	Events         *events.Recorder
+	Clock          clock.PassiveClock
 }
 
 // Sender is the sending job for one DaemonSet.
@@ -138,8 +140,25 @@ func (s *Sender) start(w writer, a plan.Action) {
 		if answerCanWait(a, c.Throttle.Load()) {
 			w.lean = c.Batched
 		}
-		s.carryOut(ctx, apierror.RequestTimeout, w, a)
+		if isUnbudgetedCreate(a) {
+			s.createAtSchedulersPace(ctx, w, a)
+		} else {
+			s.carryOut(ctx, apierror.RequestTimeout, w, a)
+		}
 	})
+}
+
+// isUnbudgetedCreate leaves out a node in its turn, whose gap must not grow.
+func isUnbudgetedCreate(a plan.Action) bool { return a.Verb == plan.Create && a.Urgent && a.Mark == "" }
+
+// createAtSchedulersPace posts the outcome at once, but keeps its place until the scheduler has dealt with the pod.
+// Pods that are created faster start no sooner, and their events come in bursts that make the API server close watches.
+func (s *Sender) createAtSchedulersPace(ctx context.Context, w writer, a plan.Action) {
+	dealtWith, forget := s.config.AwaitScheduler(a.Pod)
+	defer forget()
+	if s.carryOut(ctx, apierror.RequestTimeout, w, a) {
+		throttle.Linger(ctx, dealtWith)
+	}
 }
 
 func (s *Sender) builder(ds *appsv1.DaemonSet, v variant) *daemonpod.Builder {
@@ -152,12 +171,12 @@ func (s *Sender) builder(ds *appsv1.DaemonSet, v variant) *daemonpod.Builder {
 }
 
 // carryOut runs in the background, and posts the outcome.
-func (s *Sender) carryOut(lifetime context.Context, timeout time.Duration, w writer, a plan.Action) {
+func (s *Sender) carryOut(lifetime context.Context, timeout time.Duration, w writer, a plan.Action) (succeeded bool) {
 	ctx, cancel := context.WithTimeout(lifetime, timeout)
 	defer cancel()
 	outcome, err := w.do(ctx, a)
 	if lifetime.Err() != nil {
-		return
+		return false
 	}
 	if err != nil {
 		outcome = failure(a.Verb, err)
@@ -183,4 +202,5 @@ func (s *Sender) carryOut(lifetime context.Context, timeout time.Duration, w wri
 			s.failOpenSurveys(outcome, now)
 		}
 	})
+	return err == nil
 }

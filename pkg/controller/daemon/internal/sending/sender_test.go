@@ -29,6 +29,8 @@ type scene struct {
 	wanted  []plan.Action
 	results map[string]plan.Result
 	served  []string
+	// scheduler closes its channel when it deals with all pods. It has done so unless a test replaces it.
+	scheduler chan struct{}
 }
 
 func (s *scene) NextWithin(_ time.Time, room plan.Room) (actions []plan.Action, _ time.Time) {
@@ -56,11 +58,14 @@ func run(t *testing.T, limiter func() flowcontrol.RateLimiter, test func(*scene)
 	jobtest.Run(t, func(b *jobtest.Bench) {
 		s := &scene{Bench: b, client: fake.NewSimpleClientset(), results: map[string]plan.Result{}}
 		s.history = &revision.History{Target: &revision.Revision{Hash: "v1", Template: jobtest.Template(b, jobtest.DaemonSet())}}
+		s.scheduler = make(chan struct{})
+		close(s.scheduler)
 		limit := throttle.New(limiter())
 		defer limit.Close()
 		s.sender = NewSender(Config{
 			Client: s.client, Lean: s.client, Batched: s.client, Throttle: limit, Fleet: s, Inbox: b.Inbox, Events: b.Events, Clock: b.Clock,
-			Created: func(node string, _ time.Time) { s.served = append(s.served, node) },
+			Created:        func(node string, _ time.Time) { s.served = append(s.served, node) },
+			AwaitScheduler: func(string) (<-chan struct{}, func()) { return s.scheduler, func() {} },
 		})
 		defer s.sender.Close()
 		test(s)
@@ -112,6 +117,41 @@ func TestTheFleetIsAskedForTheBurstAndHalfASecondMore(t *testing.T) {
 		}
 		s.Expect("sent and undecided", []int{20, 75}, []int{len(s.results), len(s.wanted)})
 	})
+}
+
+func TestOnlyCreatesThatNoBudgetLimitsKeepPaceWithTheScheduler(t *testing.T) {
+	const pods, window, slowAfter = 20, 6, 250 * time.Millisecond
+	refuse := func(s *scene, _ *plan.Action) {
+		s.client.PrependReactor("create", "pods", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("no") })
+	}
+	for name, tc := range map[string]struct {
+		change func(*scene, *plan.Action)
+		// want is how many are answered at once, when those are slow, and when the scheduler has caught up.
+		want []int
+	}{
+		"empty nodes":         {func(*scene, *plan.Action) {}, []int{window, 2 * window, pods}},
+		"nodes in their turn": {func(_ *scene, a *plan.Action) { a.Mark = "delete-first/2" }, []int{pods, pods, pods}},
+		"a preview":           {func(_ *scene, a *plan.Action) { a.Urgent = false }, []int{pods, pods, pods}},
+		"failed creates":      {refuse, []int{pods, pods, pods}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, throttle.Unlimited, func(s *scene) {
+				s.scheduler = make(chan struct{})
+				for i := range pods {
+					a := s.create(strconv.Itoa(i))
+					tc.change(s, &a)
+					s.wanted = append(s.wanted, a)
+				}
+				var got []int
+				for _, next := range []func(){func() {}, func() { time.Sleep(slowAfter) }, func() { close(s.scheduler) }} {
+					next()
+					s.send()
+					got = append(got, len(s.results))
+				}
+				s.Expect("answers", tc.want, got)
+			})
+		})
+	}
 }
 
 func TestOnlyAnswersThatFewWaitForAreBatched(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"context"
 	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/flowcontrol"
@@ -115,11 +114,9 @@ func (t *Throttle) Close() {
 	t.dispatcher.Wait()
 }
 
-type paidKey struct{}
-
 // Wait lets the first request of a job through at once.
 func (t *Throttle) Wait(ctx context.Context) error {
-	if paid, ok := ctx.Value(paidKey{}).(*atomic.Bool); ok && paid.Swap(false) {
+	if job, ok := ctx.Value(startedKey{}).(*startedJob); ok && !job.spent.Swap(true) {
 		return nil
 	}
 	if c, ok := ctx.Value(callKey{}).(*call); ok && !c.begun.Swap(true) {
@@ -260,13 +257,12 @@ func (t *Throttle) start(b *backlog, p Priority) {
 	if t.running >= sharedPlaces[p] {
 		endExtra = t.countFor(&t.extras, hangsAfter)
 	}
-	t.pace.count(time.Now())
+	now := time.Now()
+	t.pace.count(now)
 	b.running++
 	t.running++
 	b.line.started.Go(func() {
-		paid := &atomic.Bool{}
-		paid.Store(true)
-		first.job(context.WithValue(first.ctx, paidKey{}, paid))
+		first.job(context.WithValue(first.ctx, startedKey{}, &startedJob{slowAt: now.Add(windows[p].slowAfter)}))
 
 		t.mu.Lock()
 		defer t.mu.Unlock()

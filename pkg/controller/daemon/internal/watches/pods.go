@@ -69,6 +69,9 @@ type PodsConfig struct {
 
 // Pods tells a Fleet of one DaemonSet's pods, through the inbox.
 type Pods struct {
+	// Scheduling is told at once, and not through the inbox.
+	Scheduling Scheduling
+
 	config PodsConfig
 	// listed is true once the watch has delivered its first list.
 	listed bool
@@ -84,6 +87,7 @@ func (w *Pods) selects(pod *corev1.Pod) bool {
 
 // condense takes a pod that is selected, or was until now.
 func (w *Pods) condense(pod *corev1.Pod) seenPod {
+	w.Scheduling.saw(pod)
 	ours, owner := mayControl(pod, w.config.UID), ControllingDaemonSet(pod)
 	return seenPod{
 		Pod: plan.PodFrom(pod), ours: ours, byStock: ours && createdByStock(pod),
