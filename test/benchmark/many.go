@@ -11,11 +11,11 @@ import (
 // These count the watches that the API server has ended for falling behind.
 const (
 	closedWatches measure = "Watches closed"
-	closedOthers  measure = "Watches of all pods closed"
+	closedOthers  measure = "Watches without a selector closed"
 )
 
-// closedWholeWatch is what the API server logs when it closes a watch of all pods.
-var closedWholeWatch = regexp.MustCompile(`Forcing pods watcher close .*key: "/pods/", labels: "", fields: ""`)
+// closedWholeWatch is what the API server logs when it closes a watch of all objects of a kind.
+var closedWholeWatch = regexp.MustCompile(`Forcing \S+ watcher close .*key: "[^"]*", labels: "", fields: ""`)
 
 var manyGoals = map[measure]goal{creating.server(): timesLess(1), closedOthers: atMost(0)}
 
@@ -58,8 +58,8 @@ func (w *world) deployMany(c controller, names []string) figures {
 	w.pause(calm)
 	w.cost(m, creating, got, func() { w.deploy(newDaemonSets(names)...) })
 	got[statusWrites], got[closedWatches] = w.statusWrites(), w.serverCount("apiserver_terminated_watchers_total", "")
-	// The simulated kubelets and the API server itself watch all pods. The stock
-	// controller's watch looks the same, so its figure is an upper bound.
+	// Other clients' watches have no selector. Nor have the stock controller's, or Baton's
+	// of DaemonSets and nodes, so this is an upper bound.
 	got[closedOthers] = float64(len(closedWholeWatch.FindAllString(w.cluster.APIServerLog(), -1)))
 	const joins, interval = 5, 3 * time.Second
 	w.measureJoins(m, joins, interval, names, got)

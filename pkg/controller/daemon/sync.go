@@ -123,7 +123,7 @@ func (c *Controller) start(ctx context.Context, key types.NamespacedName, uid ty
 	})
 	r.reporter = reporting.NewReporter(reporting.Config{
 		Key: key, Client: c.clients.typed.AppsV1().DaemonSets(key.Namespace), Fleet: r.fleet, Settings: r.planner,
-		Gate: c.config.Gate, Slots: c.statusSlots, Inbox: r.inbox, Events: c.events, Clock: c.clock,
+		Gate: c.config.Gate, Slots: c.statusSlots, Inbox: r.inbox, Bound: throttled(apierror.RequestTimeout), Events: c.events, Clock: c.clock,
 	})
 	r.publisher = reporting.NewPublisher(reporting.PublisherConfig{
 		Manage: c.config.Manage, Client: c.clients.typed.AppsV1().ControllerRevisions(key.Namespace), Objects: c.objects, Fleet: r.fleet,

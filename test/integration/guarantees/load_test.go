@@ -98,6 +98,16 @@ func TestDaemonSetsThatShareAWatchEachSeeTheirOwnPods(t *testing.T) {
 	}
 }
 
+func TestAPodRelabelledWhileNoManagerRanIsReleased(t *testing.T) {
+	s := scenario.Parallel(t, shared, 1)
+	manager := s.StartOwnManager()
+	s.Install(s.Agent())
+	pod := s.PodOn(s.Nodes[0])
+	manager.KilledDuring(func() { s.PatchPod(pod.Name, `{"metadata":{"labels":{"app":"debug"}}}`) })
+	s.WaitSuccessor(pod)
+	s.Eventually("the release", func() error { return scenario.Diff(nil, s.Pods("debug")[0].OwnerReferences) })
+}
+
 func TestAnAtMostOneInstallListsOnceForAllNodesAndMissesNoPod(t *testing.T) {
 	t.Parallel()
 	const nodes = 12

@@ -56,6 +56,7 @@ type Config struct {
 	// Slots is from NewSlots, and the same for all DaemonSets.
 	Slots  *rate.Limiter
 	Inbox  *inbox.Inbox
+	Bound  inbox.Bound
 	Events *events.Recorder
 	Clock  clock.PassiveClock
 }
@@ -85,7 +86,7 @@ type Reporter struct {
 
 // NewReporter returns a Reporter that has reported nothing.
 func NewReporter(config Config) *Reporter {
-	return &Reporter{config: config, writer: statusWriter{client: config.Client, inbox: config.Inbox}}
+	return &Reporter{config: config, writer: statusWriter{client: config.Client, inbox: config.Inbox, bound: config.Bound}}
 }
 
 // SettingsChanged makes the next report a prompt one.

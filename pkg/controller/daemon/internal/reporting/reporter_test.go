@@ -15,6 +15,7 @@ import (
 	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/pkg/apis"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/conditions"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/jobtest"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
 	"github.com/baton-k8s/baton/staging/wellknown"
@@ -52,7 +53,7 @@ func (s *scene) Spec() plan.Spec {
 func run(t *testing.T, test func(*scene)) {
 	jobtest.Run(t, func(b *jobtest.Bench) {
 		s := &scene{Bench: b, cached: jobtest.DaemonSet()}
-		s.reporter = NewReporter(Config{Client: s, Fleet: s, Settings: s, Gate: s, Slots: NewSlots(), Inbox: b.Inbox, Events: b.Events, Clock: b.Clock})
+		s.reporter = NewReporter(Config{Client: s, Fleet: s, Settings: s, Gate: s, Slots: NewSlots(), Inbox: b.Inbox, Bound: inbox.Within(time.Minute), Events: b.Events, Clock: b.Clock})
 		test(s)
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/klog/v2"
 
-	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/apierror"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/metrics"
 )
@@ -25,6 +24,7 @@ type StatusClient interface {
 type statusWriter struct {
 	client StatusClient
 	inbox  *inbox.Inbox
+	bound  inbox.Bound
 
 	// at is when the last report was made, or zero if the next need not wait.
 	at time.Time
@@ -67,7 +67,7 @@ func (s *statusWriter) write(ds *appsv1.DaemonSet, status appsv1.DaemonSetStatus
 	update := *ds
 	update.Status = status
 	s.inbox.Go(func(lifetime context.Context) {
-		ctx, cancel := context.WithTimeout(lifetime, apierror.RequestTimeout)
+		ctx, cancel := s.bound(lifetime)
 		defer cancel()
 		written, err := s.client.UpdateStatus(ctx, &update, metav1.UpdateOptions{})
 		if err != nil && !isSuperseded(err) && lifetime.Err() == nil {
