@@ -104,6 +104,11 @@ func (s *sim) checkInspection(p *process, r *request) {
 	if r.Verb == Inspect && !p.nodes[r.Node].cordoned {
 		s.violate("choice: the pods of node %s are read, which is not cordoned", r.Node)
 	}
+	// Two at once would race for one place, and the better one could lose it.
+	picks := func(q *request) bool { return q.Verb == Inspect && p.fleet.nodes[q.Node].readWork().sent.checksCanary }
+	if picks(r) && slices.ContainsFunc(p.requests, picks) {
+		s.violate("choice: node %s is picked as a canary while another pick is being inspected", r.Node)
+	}
 }
 
 func (s *sim) setLongLine(nodes int) {

@@ -235,6 +235,12 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"round", 213, 229}, {"round", 213, 229}, {"move all nodes to another pool", 3, 128}, {"report", 252, 97},
 			},
 		},
+		"several canaries are due at once on nodes that were found drained long ago": {
+			history{Genre: &healthyRelease, Nodes: []int{0, 0, 0}, Policy: 0, Detail: 94550, Strategy: 648055, Choice: 675644, First: "v1", Second: "v1"},
+			[]happening{
+				{"cordon, drain or uncordon a node", 126, 318}, {"cordon, drain or uncordon a node", 224, 190},
+			},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, h := range tc.happenings {
