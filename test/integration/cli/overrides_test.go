@@ -17,6 +17,9 @@ func TestThePluginWaitsForARelabelledNode(t *testing.T) {
 	s := underBaton(t, 2)
 	installWithOverrides(s)
 	s.start("pause agent").ends(0)
+	// Nodes come by another watch, which could overtake the pause.
+	s.FalsifyStatus()
+	s.WaitStatusCorrected()
 	s.SetSize("large", s.Nodes[0])
 	s.start("status agent").ends(0, "Paused", "1 node", "overrides")
 	s.start("nodes agent -l size=large").ends(0, "old", "Paused")
