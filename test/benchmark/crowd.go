@@ -16,7 +16,7 @@ import (
 const (
 	idling     phase   = "Idle"
 	idleCPU    measure = "Idle, CPU ms a second"
-	idleServer measure = "Idle, API server's CPU ms a second"
+	idleServer measure = "Meanwhile, API server's CPU ms a second"
 	adoption   measure = "Adoption, s"
 
 	crowdNodes = 100
@@ -41,11 +41,12 @@ func idleBesideCrowd(ctx context.Context, s *settings, r *report, nodes int, dae
 		for _, size := range []int{0, s.foreignPods} {
 			w.seedPods(size, newForeignPod)
 			crowd.next = size
-			got, err := s.inRounds(func(c controller) (figures, error) { return crowd.idle(c, daemonSets[len(daemonSets)-1]), w.err }, nil, medians)
+			setting := fmt.Sprintf("%d DaemonSets, %d foreign pods", len(daemonSets), size)
+			got, err := s.inRounds(setting, func(c controller) (figures, error) { return crowd.idle(c, daemonSets[len(daemonSets)-1]), w.err }, nil, medians)
 			if err != nil {
 				break
 			}
-			r.add(fmt.Sprintf("%d DaemonSets, %d foreign pods", len(daemonSets), size), got, goals, memory, idleCPU, idleServer, adoption)
+			r.add(setting, got, goals, memory, idleCPU, idleServer, adoption)
 			goals = map[measure]goal{memory: atMost(got[baton][memory] * flatMemory)}
 		}
 		return struct{}{}

@@ -50,7 +50,7 @@ var scenarios = []scenario{
 	{"plan", "kubectl baton plan for four changes, at each of --sizes", runPlan},
 	{"status", "kubectl baton status and wait among --pods, at the largest of --sizes", runStatus},
 	{"foreign", "pods that belong to no DaemonSet, some of them churning", runForeign},
-	{"many", "many DaemonSets in one namespace, at each of --many-nodes", runMany},
+	{"many", "many DaemonSets in one namespace, at each of --many-nodes, then at rest beside --foreign-pods", runMany},
 	{"beside", "what a managed update costs a DaemonSet that the stock controller keeps", runBeside},
 	{"soak", "staged releases and churn for --soak, with Baton alone", runSoak},
 }

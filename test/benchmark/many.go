@@ -26,13 +26,14 @@ func runMany(ctx context.Context, s *settings, r *report) error {
 		names = append(names, fmt.Sprintf("agent-%03d", i))
 	}
 	for _, nodes := range s.manyNodes {
-		got, err := s.inRounds(func(c controller) (figures, error) {
+		setting := fmt.Sprintf("%d DaemonSets, %d nodes", s.daemonSets, nodes)
+		got, err := s.inRounds(setting, func(c controller) (figures, error) {
 			return inWorld(ctx, nodes, func(w *world) figures { return w.deployMany(c, names) })
 		}, nil, mediansAndClosures)
 		if err != nil {
 			return err
 		}
-		r.add(fmt.Sprintf("%d DaemonSets, %d nodes", s.daemonSets, nodes), got, manyGoals, creating.cpu(), creating.server(), creating.wall(),
+		r.add(setting, got, manyGoals, creating.cpu(), creating.server(), creating.wall(),
 			closedWatches, closedOthers, statusWrites, joining.cpu(), joining.server(), joinMedian, joinTail, memory)
 	}
 	alone := *s

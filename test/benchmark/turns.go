@@ -30,9 +30,10 @@ func (s *settings) each(measure func(controller) (figures, error)) (comparison, 
 
 // inRounds repeats each, because a shared machine's speed drifts by more than the goals' margins,
 // and sums up each controller's samples. If afterRound is set, it ends every round.
-func (s *settings) inRounds(measure func(controller) (figures, error), afterRound func(last bool) error, sumUp func([]figures) figures) (comparison, error) {
+func (s *settings) inRounds(setting string, measure func(controller) (figures, error), afterRound func(last bool) error, sumUp func([]figures) figures) (comparison, error) {
 	samples := map[controller][]figures{}
 	for round := 1; round <= s.rounds; round++ {
+		log.Printf("%s, round %d of %d", setting, round, s.rounds)
 		got, err := s.each(measure)
 		if err == nil && afterRound != nil {
 			err = afterRound(round == s.rounds)

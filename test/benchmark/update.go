@@ -48,15 +48,15 @@ func runUpdate(ctx context.Context, s *settings, r *report) error {
 func (w *world) compareUpdates(s *settings, r *report) figures {
 	nodes := w.nodes()
 	w.setUp(newDaemonSets(agents))
-	byVariant := map[string][]figures{}
-	got, err := s.inRounds(
+	setting, byVariant := fmt.Sprintf("%d nodes", nodes), map[string][]figures{}
+	got, err := s.inRounds(setting,
 		func(c controller) (figures, error) { return w.updateJoinRestart(c), w.err },
 		func(last bool) error { w.runVariants(s.variants, last, byVariant); return w.err },
 		medians)
 	if err != nil {
 		return nil
 	}
-	setting, plain := fmt.Sprintf("%d nodes", nodes), got[baton]
+	plain := got[baton]
 	r.add(setting, got, updateGoals[nodes], updating.cpu(), updating.server(), updating.wall(), statusWrites,
 		joining.cpu(), joining.server(), joinMedian, joinTail, memory, updateMemory, firstWrite)
 	r.addVariants(setting, nodes, plain, byVariant)
