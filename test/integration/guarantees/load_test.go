@@ -98,14 +98,20 @@ func TestDaemonSetsThatShareAWatchEachSeeTheirOwnPods(t *testing.T) {
 	}
 }
 
-func TestAPodRelabelledWhileNoManagerRanIsReleased(t *testing.T) {
-	s := scenario.Parallel(t, shared, 1)
+func TestPodsRelabelledWhileNoManagerRanAreReleased(t *testing.T) {
+	alsoLost := []string{"unrelated", appsv1.DefaultDaemonSetUniqueLabelKey, "pod-template-generation"}
+	s := scenario.Parallel(t, shared, len(alsoLost))
 	manager := s.StartOwnManager()
 	s.Install(s.Agent())
-	pod := s.PodOn(s.Nodes[0])
-	manager.KilledDuring(func() { s.PatchPod(pod.Name, `{"metadata":{"labels":{"app":"debug"}}}`) })
-	s.WaitSuccessor(pod)
-	s.Eventually("the release", func() error { return scenario.Diff(nil, s.Pods("debug")[0].OwnerReferences) })
+	pods := s.Pods(agent)
+	manager.KilledDuring(func() {
+		for i, label := range alsoLost {
+			s.PatchPod(pods[i].Name, fmt.Sprintf(`{"metadata":{"labels":{"app":"debug",%q:null}}}`, label))
+		}
+	})
+	for i := range alsoLost {
+		s.Eventually("the release", func() error { return scenario.Diff(nil, s.Pods("debug")[i].OwnerReferences) })
+	}
 }
 
 func TestAnAtMostOneInstallListsOnceForAllNodesAndMissesNoPod(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/klog/v2"
 
+	"github.com/baton-k8s/baton/internal/daemonpod"
 	"github.com/baton-k8s/baton/internal/ownership"
 )
 
@@ -42,12 +43,18 @@ func NewStrays(objects *Objects, enqueue func(types.NamespacedName)) *Strays {
 	return &Strays{objects: objects, enqueue: enqueue, byOwner: map[types.UID][]podRef{}}
 }
 
-// Find looks through all pods once.
+// Find looks once through all pods that still have one of their two revision labels.
 func (s *Strays) Find(ctx context.Context, client metadata.Interface) {
-	pods := client.Resource(corev1.SchemeGroupVersion.WithResource("pods"))
+	const hash = appsv1.DefaultDaemonSetUniqueLabelKey
+	for _, among := range []string{hash, daemonpod.LabelGeneration + ",!" + hash} {
+		s.findAmong(ctx, client.Resource(corev1.SchemeGroupVersion.WithResource("pods")), among)
+	}
+}
+
+func (s *Strays) findAmong(ctx context.Context, pods metadata.ResourceInterface, labelSelector string) {
 	// The only error is the end of ctx.
 	_ = wait.PollUntilContextCancel(ctx, 10*time.Second, true, func(ctx context.Context) (bool, error) {
-		options := metav1.ListOptions{LabelSelector: appsv1.DefaultDaemonSetUniqueLabelKey, Limit: strayPageSize}
+		options := metav1.ListOptions{LabelSelector: labelSelector, Limit: strayPageSize}
 		selectors := map[types.UID]labels.Selector{}
 		for {
 			page, err := pods.List(ctx, options)
