@@ -48,7 +48,7 @@ func (e *errands) start(lifetime context.Context, key types.NamespacedName, work
 		earlier.awaited = true
 		return
 	}
-	ctx, cancel := throttle.WithTimeout(lifetime, apierror.RequestTimeout)
+	ctx, cancel := throttle.WithTimeout(lifetime, throttle.Deciding, apierror.RequestTimeout)
 	this := &errand{cancel: cancel}
 	e.running[key] = this
 	e.background.Go(func() {

@@ -95,18 +95,18 @@ func (c *Controller) start(ctx context.Context, key types.NamespacedName, uid ty
 	}
 	r.authority = authority.NewChecker(authority.Config{
 		Manage: c.config.Manage, Claims: c.claims, Objects: c.objects,
-		Inbox: r.inbox, Bound: throttled(apierror.RequestTimeout), Events: c.events, Clock: c.clock,
+		Inbox: r.inbox, Bound: throttled(throttle.Deciding, apierror.RequestTimeout), Events: c.events, Clock: c.clock,
 	})
 	r.history = history.NewKeeper(history.Config{
 		Store: c.store, Objects: c.objects, Fleet: r.fleet,
-		Inbox: r.inbox, Bound: throttled(revisionTimeout), Events: c.events, Clock: c.clock,
+		Inbox: r.inbox, Bound: throttled(throttle.Deciding, revisionTimeout), Events: c.events, Clock: c.clock,
 	})
 	r.pins = pinning.NewKeeper(pinning.Config{
 		Client: c.clients.typed, Namespace: key.Namespace, Store: c.store, Fleet: r.fleet,
-		Inbox: r.inbox, Bound: throttled(apierror.RequestTimeout), Events: c.events, Clock: c.clock,
+		Inbox: r.inbox, Bound: throttled(throttle.Deciding, apierror.RequestTimeout), Events: c.events, Clock: c.clock,
 	})
 	r.record = remembering.NewKeeper(remembering.Config{
-		Client: c.clients.typed, Inbox: r.inbox, Bound: throttled(revisionTimeout), Events: c.events, Clock: c.clock,
+		Client: c.clients.typed, Inbox: r.inbox, Bound: throttled(throttle.Deciding, revisionTimeout), Events: c.events, Clock: c.clock,
 	})
 	r.permits = planning.NewPermits(c.config.Gate, key, r.inbox, c.clock)
 	r.planner = planning.NewPlanner(planning.Config{Fleet: r.fleet, Events: c.events, Logger: logger, Clock: c.clock})
@@ -119,11 +119,11 @@ func (c *Controller) start(ctx context.Context, key types.NamespacedName, uid ty
 		Fleet: r.fleet, Inbox: r.inbox, Created: r.joins.Served, AwaitScheduler: r.pods.Scheduling.Await, Events: c.events, Clock: c.clock,
 	})
 	r.explainer = explaining.NewExplainer(explaining.Config{
-		Read: c.eventReads.In(key.Namespace), Fleet: r.fleet, Inbox: r.inbox, Bound: throttled(apierror.RequestTimeout), Clock: c.clock,
+		Read: c.eventReads.In(key.Namespace), Fleet: r.fleet, Inbox: r.inbox, Bound: throttled(throttle.Deciding, apierror.RequestTimeout), Clock: c.clock,
 	})
 	r.reporter = reporting.NewReporter(reporting.Config{
 		Key: key, Client: c.clients.typed.AppsV1().DaemonSets(key.Namespace), Fleet: r.fleet, Settings: r.planner,
-		Gate: c.config.Gate, Slots: c.statusSlots, Inbox: r.inbox, Bound: throttled(apierror.RequestTimeout), Events: c.events, Clock: c.clock,
+		Gate: c.config.Gate, Slots: c.statusSlots, Inbox: r.inbox, Bound: throttled(throttle.Reporting, apierror.RequestTimeout), Events: c.events, Clock: c.clock,
 	})
 	r.publisher = reporting.NewPublisher(reporting.PublisherConfig{
 		Manage: c.config.Manage, Client: c.clients.typed.AppsV1().ControllerRevisions(key.Namespace), Objects: c.objects, Fleet: r.fleet,
@@ -140,9 +140,9 @@ func (c *Controller) start(ctx context.Context, key types.NamespacedName, uid ty
 	return r
 }
 
-func throttled(timeout time.Duration) inbox.Bound {
+func throttled(lane throttle.Lane, timeout time.Duration) inbox.Bound {
 	return func(ctx context.Context) (context.Context, context.CancelFunc) {
-		return throttle.WithTimeout(ctx, timeout)
+		return throttle.WithTimeout(ctx, lane, timeout)
 	}
 }
 

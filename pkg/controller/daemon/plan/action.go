@@ -93,6 +93,8 @@ type Action struct {
 	NodeWasBroken int64
 	// Urgent actions go ahead of others at the client's rate limit.
 	Urgent bool
+	// EndsGap is true for an urgent action on a node that the update has left without a pod.
+	EndsGap bool
 	// Obstacle is, on a Measure, what has kept the new pod off the node, if anything.
 	Obstacle Cause
 	// Trouble is what is wrong with Pod, if anything.

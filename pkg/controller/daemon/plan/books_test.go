@@ -47,6 +47,8 @@ type taking struct {
 	by     *request
 	turn   wellknown.Turn
 	toward release.Hash
+	// planner decided it. A restart brings another.
+	planner *Fleet
 	// recovered is true once the node has had exactly one live pod, and that serving
 	// or at least shown to the controller as serving.
 	recovered bool

@@ -193,6 +193,7 @@ func (r *round) surveyOthers() {
 func (f *Fleet) recordAsSent(v *view, s step) Action {
 	n := v.node
 	a := Action{Verb: s.verb, Purpose: s.purpose, Node: n.name, Revision: s.revision, Urgent: s.queue.urgent()}
+	a.EndsGap = a.Urgent && s.turn != ""
 	switch s.verb {
 	case Create:
 		if s.pod == nil {

@@ -161,10 +161,19 @@ func (s *sim) checkSent(p *process, r *request) {
 			s.violate("AtLeastOne: %s is taken from a tainted node", r.Pod)
 		}
 	}
+	s.checkGapGoesFirst(p, r)
 	s.checkConfigIsThere(p, r)
 	s.checkInspection(p, r)
 	s.checkOverrides(p, r)
 	s.checkBudget(p, r)
+}
+
+func (s *sim) checkGapGoesFirst(p *process, r *request) {
+	t := p.books.taken[r.Node]
+	inGap := t != nil && t.planner == p.fleet && !t.recovered && t.by.Verb == Delete && t.by.Purpose == ToUpdate && t.by.under == r.under && p.pods.count(r.Node, anyPod) == 0
+	if inGap && r.Purpose == ToServe && !r.EndsGap {
+		s.violate("queue: %s of %s waits with new nodes, though the update has emptied node %s", r.Verb, r.Pod, r.Node)
+	}
 }
 
 func (s *sim) checkBudget(p *process, r *request) {
@@ -210,7 +219,7 @@ func (s *sim) checkBudget(p *process, r *request) {
 		s.violate("budget: creating %s doubles a node while %d are doubled", r.Pod, doubled)
 	}
 	if !s.removesCrashingStablePod(p, r) {
-		p.books.taken[r.Node] = &taking{by: r, turn: turn, toward: p.fleet.nodes[r.Node].turnFor}
+		p.books.taken[r.Node] = &taking{by: r, planner: p.fleet, turn: turn, toward: p.fleet.nodes[r.Node].turnFor}
 	}
 }
 

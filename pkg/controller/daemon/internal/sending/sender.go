@@ -87,7 +87,7 @@ func (s *Sender) Send(ds *appsv1.DaemonSet, history *revision.History, now time.
 	}
 	for {
 		s.startOpenSurveys()
-		room := plan.Room{Urgent: s.line.Room(throttle.Urgent, s.refill), Patient: s.line.Room(throttle.Patient, s.refill)}
+		room := plan.Room{Urgent: s.urgentRoom(), Patient: s.line.Room(throttle.Patient, s.refill)}
 		actions, due := s.config.Fleet.NextWithin(now, room)
 		var surveys []plan.Action
 		for _, a := range actions {
@@ -132,33 +132,16 @@ func (s *Sender) start(w writer, a plan.Action) {
 		c.Inbox.Go(func(ctx context.Context) { s.carryOut(ctx, confirmedTimeout, w, a) })
 		return
 	}
-	priority := throttle.Patient
-	if a.Urgent {
-		priority = throttle.Urgent
-	}
-	s.line.Go(c.Inbox.Context(), priority, func(ctx context.Context) {
+	s.line.Go(c.Inbox.Context(), priorityOf(a), func(ctx context.Context) {
 		if answerCanWait(a, c.Throttle.Load()) {
 			w.lean = c.Batched
 		}
-		if isUnbudgetedCreate(a) {
+		if keepsSchedulersPace(w.ds, a) {
 			s.createAtSchedulersPace(ctx, w, a)
 		} else {
 			s.carryOut(ctx, apierror.RequestTimeout, w, a)
 		}
 	})
-}
-
-// isUnbudgetedCreate leaves out a node in its turn, whose gap must not grow.
-func isUnbudgetedCreate(a plan.Action) bool { return a.Verb == plan.Create && a.Urgent && a.Mark == "" }
-
-// createAtSchedulersPace posts the outcome at once, but keeps its place until the scheduler has dealt with the pod.
-// Pods that are created faster start no sooner, and their events come in bursts that make the API server close watches.
-func (s *Sender) createAtSchedulersPace(ctx context.Context, w writer, a plan.Action) {
-	dealtWith, forget := s.config.AwaitScheduler(a.Pod)
-	defer forget()
-	if s.carryOut(ctx, apierror.RequestTimeout, w, a) {
-		throttle.Linger(ctx, dealtWith)
-	}
 }
 
 func (s *Sender) builder(ds *appsv1.DaemonSet, v variant) *daemonpod.Builder {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,12 +24,13 @@ import (
 // scene is a Sender, and a Fleet that wants a list of actions done.
 type scene struct {
 	*jobtest.Bench
-	sender  *Sender
-	client  *fake.Clientset
-	history *revision.History
-	wanted  []plan.Action
-	results map[string]plan.Result
-	served  []string
+	sender    *Sender
+	client    *fake.Clientset
+	history   *revision.History
+	daemonSet *appsv1.DaemonSet
+	wanted    []plan.Action
+	results   map[string]plan.Result
+	served    []string
 	// scheduler closes its channel when it deals with all pods. It has done so unless a test replaces it.
 	scheduler chan struct{}
 }
@@ -56,7 +58,7 @@ func (s *scene) Done(a plan.Action, o plan.Outcome, _ time.Time) { s.results[a.P
 
 func run(t *testing.T, limiter func() flowcontrol.RateLimiter, test func(*scene)) {
 	jobtest.Run(t, func(b *jobtest.Bench) {
-		s := &scene{Bench: b, client: fake.NewSimpleClientset(), results: map[string]plan.Result{}}
+		s := &scene{Bench: b, daemonSet: jobtest.DaemonSet(), client: fake.NewSimpleClientset(), results: map[string]plan.Result{}}
 		s.history = &revision.History{Target: &revision.Revision{Hash: "v1", Template: jobtest.Template(b, jobtest.DaemonSet())}}
 		s.scheduler = make(chan struct{})
 		close(s.scheduler)
@@ -78,7 +80,7 @@ func (s *scene) create(name string) plan.Action {
 
 func (s *scene) send(actions ...plan.Action) {
 	s.wanted = append(s.wanted, actions...)
-	s.sender.Send(jobtest.DaemonSet(), s.history, s.Clock.Now())
+	s.sender.Send(s.daemonSet, s.history, s.Clock.Now())
 	s.Settle()
 }
 
@@ -130,7 +132,8 @@ func TestOnlyCreatesThatNoBudgetLimitsKeepPaceWithTheScheduler(t *testing.T) {
 		want []int
 	}{
 		"empty nodes":         {func(*scene, *plan.Action) {}, []int{window, 2 * window, pods}},
-		"nodes in their turn": {func(_ *scene, a *plan.Action) { a.Mark = "delete-first/2" }, []int{pods, pods, pods}},
+		"nodes in their turn": {func(_ *scene, a *plan.Action) { a.EndsGap = true }, []int{pods, pods, pods}},
+		"another scheduler":   {func(s *scene, _ *plan.Action) { s.daemonSet.Spec.Template.Spec.SchedulerName = "other" }, []int{pods, pods, pods}},
 		"a preview":           {func(_ *scene, a *plan.Action) { a.Urgent = false }, []int{pods, pods, pods}},
 		"failed creates":      {refuse, []int{pods, pods, pods}},
 	} {

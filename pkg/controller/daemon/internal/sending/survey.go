@@ -11,7 +11,6 @@ import (
 
 	"github.com/baton-k8s/baton/internal/daemonpod"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/metrics"
-	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/throttle"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/watches"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
 )
@@ -38,7 +37,7 @@ func (s *Sender) startSurveys(w writer, surveys []plan.Action) {
 		s.start(w, surveys[0])
 		return
 	}
-	s.line.Go(s.config.Inbox.Context(), throttle.Urgent, func(ctx context.Context) {
+	s.line.Go(s.config.Inbox.Context(), priorityOf(surveys...), func(ctx context.Context) {
 		found := newOccupants(w, surveys)
 		whole, err := w.surveyTogether(ctx, found, len(surveys))
 		if err != nil && ctx.Err() == nil {
@@ -76,7 +75,7 @@ func (s *Sender) startOpenSurveys() {
 		s.surveys = nil
 		return
 	}
-	count := min(len(s.surveys), (s.line.Room(throttle.Urgent, s.refill)+1)/2)
+	count := min(len(s.surveys), (s.urgentRoom()+1)/2)
 	for _, open := range s.surveys[:count] {
 		s.start(open.writer, open.action)
 	}

@@ -31,7 +31,7 @@ const (
 // sharedPlaces is how many running jobs keep a job of a priority from starting.
 var sharedPlaces = [priorities]int{
 	// Below the 100 streams of one connection.
-	Urgent: 64,
+	Pressing: 64, Urgent: 64,
 	// An API server that cannot keep up with the rate limit queues what it has been
 	// sent, and there an urgent request cannot overtake.
 	Patient: 16,
@@ -45,8 +45,9 @@ type window struct {
 	slowAfter     time.Duration
 }
 
-// windows let jobs of either priority start at the same rate if all are slow.
+// windows let jobs of each priority start at the same rate if all are slow.
 var windows = [priorities]window{
+	Pressing: {6, 2, 250 * time.Millisecond},
 	// No budget limits these, and each pod brings more writes from the scheduler and its kubelet.
 	Urgent: {6, 2, 250 * time.Millisecond},
 	// Their answers may be read in batches.
@@ -57,9 +58,11 @@ var windows = [priorities]window{
 type Priority int
 
 const (
+	// Pressing jobs end a gap that a patient one has begun, and go before all others.
+	Pressing Priority = iota
 	// Urgent jobs go before all patient ones.
-	Urgent Priority = iota
-	// Patient jobs get what is left of the rate limit.
+	Urgent
+	// Patient jobs get what is left of the rate limit, and wait until their line has no other waiting.
 	Patient
 	priorities
 )
@@ -72,10 +75,7 @@ type Job func(context.Context)
 type Throttle struct {
 	flowcontrol.RateLimiter
 	backlogSize int
-	// callTurn is held by the call whose first request waits for the limit.
-	callTurn chan struct{}
-	// recentCalls has an entry for each call that is running, and not slow yet.
-	recentCalls chan struct{}
+	lanes       [laneCount]lane
 
 	mu sync.Mutex
 	// turns holds the backlogs that are not empty, the next to be served first.
@@ -95,7 +95,10 @@ type Throttle struct {
 
 // New wraps a first-come, first-served limiter.
 func New(inner flowcontrol.RateLimiter) *Throttle {
-	t := &Throttle{RateLimiter: inner, callTurn: make(chan struct{}, 1), recentCalls: make(chan struct{}, mostRecentCalls)}
+	t := &Throttle{RateLimiter: inner}
+	for i := range t.lanes {
+		t.lanes[i] = lane{turn: make(chan struct{}, 1), recent: make(chan struct{}, mostRecentCalls)}
+	}
 	t.backlogSize = int(min(max(float64(inner.QPS())*backlogTime.Seconds(), shortestBacklog), longestBacklog))
 	t.lifetime, t.end = context.WithCancel(context.Background())
 	return t
@@ -169,6 +172,11 @@ func (l *Line) Room(p Priority, refill func()) int {
 	return room
 }
 
+// isBehind is true if a gap that the Line began now might not be ended at once. The lock is held.
+func (l *Line) isBehind() bool {
+	return len(l.backlogs[Pressing].waiting)+len(l.backlogs[Urgent].waiting) > 0
+}
+
 // Go runs a job in the background when its turn comes.
 func (l *Line) Go(ctx context.Context, p Priority, job Job) {
 	t, b := l.throttle, &l.backlogs[p]
@@ -205,7 +213,7 @@ func (t *Throttle) next() (*backlog, Priority) {
 		for turn := t.turns[p].Front(); turn != nil && t.recent[p] < w.places+w.spare; turn = turn.Next() {
 			b := turn.Value.(*backlog)
 			hasPlace := t.running < sharedPlaces[p] || b.running < ownPlaces && t.extras < mostExtras
-			if hasPlace && (t.recent[p] < w.places || b.running == 0) {
+			if hasPlace && (t.recent[p] < w.places || b.running == 0) && (p != Patient || !b.line.isBehind()) {
 				return b, p
 			}
 		}

@@ -227,7 +227,7 @@ func TestManyCallsNeitherCrowdJobsOutNorTimeOutInTheQueue(t *testing.T) {
 		var calls sync.WaitGroup
 		for range 100 {
 			calls.Go(func() {
-				ctx, cancel := WithTimeout(t.Context(), 10*time.Second)
+				ctx, cancel := WithTimeout(t.Context(), Deciding, 10*time.Second)
 				defer cancel()
 				got.request(t, limit, "call")(ctx)
 				began := time.Now()
@@ -251,7 +251,7 @@ func TestFewCallsRunAtOnceUnlessTheyAreSlow(t *testing.T) {
 			var calls sync.WaitGroup
 			for range 100 {
 				calls.Go(func() {
-					ctx, cancel := WithTimeout(t.Context(), time.Hour)
+					ctx, cancel := WithTimeout(t.Context(), Deciding, time.Hour)
 					defer cancel()
 					if limit.Wait(ctx) == nil {
 						begun.Add(1)
@@ -268,4 +268,53 @@ func TestFewCallsRunAtOnceUnlessTheyAreSlow(t *testing.T) {
 			calls.Wait()
 		})
 	}
+}
+
+func TestSlowReportsDelayNoOtherCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limit, got := New(flowcontrol.NewFakeAlwaysRateLimiter()), &log{}
+		var calls sync.WaitGroup
+		for range 100 {
+			calls.Go(func() {
+				ctx, cancel := WithTimeout(t.Context(), Reporting, time.Minute)
+				defer cancel()
+				if limit.Wait(ctx) == nil {
+					<-ctx.Done()
+				}
+			})
+		}
+		synctest.Wait()
+		calls.Go(func() {
+			ctx, cancel := WithTimeout(t.Context(), Deciding, time.Minute)
+			defer cancel()
+			got.request(t, limit, "call")(ctx)
+		})
+		got.expect(t, 0, "call")
+		calls.Wait()
+	})
+}
+
+func TestAFloodOfLingeringJobsLengthensNoGap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limit, got := New(flowcontrol.NewFakeAlwaysRateLimiter()), &log{}
+		defer limit.Close()
+		scheduled := make(chan struct{})
+		var flooded *Line
+		for range 50 {
+			flooded = limit.NewLine()
+			for range 10 {
+				flooded.Go(t.Context(), Urgent, func(ctx context.Context) { Linger(ctx, scheduled) })
+			}
+		}
+		flooded.Go(t.Context(), Patient, got.request(t, limit, "delete in a flooded line"))
+		other := limit.NewLine()
+		other.Go(t.Context(), Patient, got.request(t, limit, "delete"))
+		got.expect(t, time.Second, "delete")
+		for _, line := range []*Line{other, flooded} {
+			line.Go(t.Context(), Pressing, got.request(t, limit, "create"))
+			got.expect(t, 0, "create")
+		}
+		close(scheduled)
+		got.expect(t, 0, "delete in a flooded line")
+	})
 }
