@@ -19,6 +19,8 @@ type assessment struct {
 	standing  standing
 	// creates is true when the step goes through a slow start.
 	creates bool
+	// endsGap is true when the step serves a node that the update has emptied.
+	endsGap bool
 	// pull is how far the node's pull has come, and pullStep its next request.
 	pull     PullState
 	pullStep pullStep
@@ -161,7 +163,7 @@ func (f *Fleet) assess(n *node, now time.Time) assessment {
 	v.placeInOrder(&a, next)
 	a.standing = v.standingAsCanary(a.facts)
 	a.competesOnceDrained = a.reason == ReasonNotDrained && v.awaitsDrain() && v.competesOnceDrained()
-	a.queue, a.creates = next.queue, next.creates()
+	a.queue, a.creates, a.endsGap = next.queue, next.creates(), next.endsGap()
 	v.nameIfOverdue(&a, f.clock.stall)
 	a.wake = earliest(v.wake, recovers)
 	f.clock.noteProgress(n, &v, a.facts)

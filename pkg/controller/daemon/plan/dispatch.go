@@ -37,20 +37,30 @@ const (
 
 func (q queueName) urgent() bool { return q <= emptyNodes }
 
-// Room is how many more actions a sender can take, with and without Action.Urgent.
-type Room struct{ Urgent, Patient int }
+func (s step) endsGap() bool { return s.queue == emptyNodes && s.turn != "" }
 
-func (r *Room) in(q queueName) *int {
-	if q.urgent() {
-		return &r.Urgent
+// Room is how many more actions a sender can take, with and without Action.Urgent.
+type Room struct {
+	Urgent, Patient int
+	// ForGaps is room beyond Urgent, for actions with EndsGap only.
+	ForGaps int
+}
+
+// takenBy returns the room that a node's next step would take.
+func (r *Room) takenBy(a *assessment) *int {
+	switch {
+	case !a.queue.urgent():
+		return &r.Patient
+	case a.endsGap && r.Urgent <= 0:
+		return &r.ForGaps
 	}
-	return &r.Patient
+	return &r.Urgent
 }
 
 // Next returns the actions to send now. Each counts against its budget from this
 // moment. wake is when to call again if nothing else happens, or zero.
 func (f *Fleet) Next(now time.Time) (actions []Action, wake time.Time) {
-	return f.NextWithin(now, Room{math.MaxInt, math.MaxInt})
+	return f.NextWithin(now, Room{Urgent: math.MaxInt, Patient: math.MaxInt})
 }
 
 // NextWithin is Next for a sender that is busy, and will call again when it has
@@ -96,7 +106,7 @@ type round struct {
 // with. If only time stands in its way, it brings wake forward.
 func (r *round) canSend(n *node) bool {
 	q := n.assessment.queue
-	if r.earlierGroupIsOpen(n) || !r.hasSlotFor(q) || !q.urgent() && r.inFlight >= maxInFlight || q != confirmedDeletes && *r.room.in(q) <= 0 {
+	if r.earlierGroupIsOpen(n) || !r.hasSlotFor(q) || !q.urgent() && r.inFlight >= maxInFlight || q != confirmedDeletes && *r.room.takenBy(&n.assessment) <= 0 {
 		return false
 	}
 	if n.assessment.creates {
@@ -159,7 +169,7 @@ func (r *round) send(n *node) {
 		}
 	}
 	if q != confirmedDeletes {
-		*r.room.in(q)--
+		*r.room.takenBy(&n.assessment)--
 	}
 	if s.creates() {
 		r.slowStartOf(q).sent(n, r.now)
@@ -192,8 +202,7 @@ func (r *round) surveyOthers() {
 // recordAsSent makes a step count from now on, and returns it as an action.
 func (f *Fleet) recordAsSent(v *view, s step) Action {
 	n := v.node
-	a := Action{Verb: s.verb, Purpose: s.purpose, Node: n.name, Revision: s.revision, Urgent: s.queue.urgent()}
-	a.EndsGap = a.Urgent && s.turn != ""
+	a := Action{Verb: s.verb, Purpose: s.purpose, Node: n.name, Revision: s.revision, Urgent: s.queue.urgent(), EndsGap: s.endsGap()}
 	switch s.verb {
 	case Create:
 		if s.pod == nil {

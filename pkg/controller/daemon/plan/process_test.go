@@ -318,16 +318,20 @@ func (s *sim) think(p *process) {
 }
 
 func (s *sim) roomIn(p *process) Room {
-	room := Room{s.queueLength, s.queueLength}
+	room, forGaps := Room{Urgent: s.queueLength, Patient: s.queueLength}, s.queueLength
 	for _, r := range p.requests {
 		switch {
 		case r.outcome != nil || r.Urgent && r.Verb == Delete:
+		case r.EndsGap:
+			forGaps--
 		case r.Urgent:
 			room.Urgent--
 		default:
 			room.Patient--
 		}
 	}
+	room.Urgent = min(room.Urgent, forGaps)
+	room.ForGaps = forGaps - room.Urgent
 	return room
 }
 

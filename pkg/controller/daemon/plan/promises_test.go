@@ -133,7 +133,7 @@ func (s *sim) checkSent(p *process, r *request) {
 		// The node has the target already, even if that was more than the present share.
 		p.books.midTurn[r.Node] = true
 	}
-	if room := s.roomIn(p); r.Urgent && r.Verb != Delete && !r.joinsSurvey && room.Urgent <= 0 || !r.Urgent && room.Patient <= 0 {
+	if room := s.roomIn(p); r.Urgent && r.Verb != Delete && !r.joinsSurvey && room.Urgent <= 0 && (!r.EndsGap || room.Urgent+room.ForGaps <= 0) || !r.Urgent && room.Patient <= 0 {
 		s.violate("queue: %s of %s is decided while %d requests wait", r.Verb, r.Pod, s.queueLength)
 	}
 	switch {

@@ -16,6 +16,9 @@ type queue struct {
 func newQueue() queue {
 	return queue{
 		less: func(a, b *node) bool {
+			if a.assessment.endsGap != b.assessment.endsGap {
+				return a.assessment.endsGap
+			}
 			if byGroup := a.assessment.stepGroup().compare(b.assessment.stepGroup()); byGroup != 0 {
 				return byGroup < 0
 			}

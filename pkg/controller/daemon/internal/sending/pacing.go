@@ -24,9 +24,11 @@ func priorityOf(actions ...plan.Action) throttle.Priority {
 	return throttle.Patient
 }
 
-// urgentRoom is for actions that may or may not end a gap.
-func (s *Sender) urgentRoom() int {
-	return min(s.line.Room(throttle.Pressing, s.refill), s.line.Room(throttle.Urgent, s.refill))
+// room gives as Urgent what actions may take whether or not they end a gap.
+func (s *Sender) room() plan.Room {
+	pressing := s.line.Room(throttle.Pressing, s.refill)
+	urgent := min(pressing, s.line.Room(throttle.Urgent, s.refill))
+	return plan.Room{Urgent: urgent, ForGaps: pressing - urgent, Patient: s.line.Room(throttle.Patient, s.refill)}
 }
 
 // keepsSchedulersPace is true for a create that no budget limits. All DaemonSets share the places, so

@@ -87,7 +87,7 @@ func (s *Sender) Send(ds *appsv1.DaemonSet, history *revision.History, now time.
 	}
 	for {
 		s.startOpenSurveys()
-		room := plan.Room{Urgent: s.urgentRoom(), Patient: s.line.Room(throttle.Patient, s.refill)}
+		room := s.room()
 		actions, due := s.config.Fleet.NextWithin(now, room)
 		var surveys []plan.Action
 		for _, a := range actions {
@@ -101,20 +101,21 @@ func (s *Sender) Send(ds *appsv1.DaemonSet, history *revision.History, now time.
 			s.startSurveys(s.writerFor(ds), surveys)
 		}
 		// Actions that start at once leave their room to more.
-		if !fillsEither(actions, room) && (len(s.surveys) == 0 || room.Urgent == 0) {
+		if !fillsAny(actions, room) && (len(s.surveys) == 0 || room.Urgent == 0) {
 			return due
 		}
 	}
 }
 
-func fillsEither(actions []plan.Action, room plan.Room) bool {
+func fillsAny(actions []plan.Action, room plan.Room) bool {
 	urgent := 0
 	for i := range actions {
 		if actions[i].Urgent {
 			urgent++
 		}
 	}
-	return room.Urgent > 0 && urgent >= room.Urgent || room.Patient > 0 && len(actions)-urgent >= room.Patient
+	fills := func(taken, room int) bool { return room > 0 && taken >= room }
+	return fills(urgent, room.Urgent) || fills(urgent, room.ForGaps) || fills(len(actions)-urgent, room.Patient)
 }
 
 func (s *Sender) writerFor(ds *appsv1.DaemonSet) writer {

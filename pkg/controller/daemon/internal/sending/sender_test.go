@@ -41,6 +41,8 @@ func (s *scene) NextWithin(_ time.Time, room plan.Room) (actions []plan.Action, 
 		switch {
 		case a.Urgent && a.Verb == plan.Delete:
 			free = new(1)
+		case a.EndsGap && room.Urgent == 0:
+			free = &room.ForGaps
 		case a.Urgent:
 			free = &room.Urgent
 		}
@@ -155,6 +157,21 @@ func TestOnlyCreatesThatNoBudgetLimitsKeepPaceWithTheScheduler(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestALineFullOfNewNodesHasRoomToEndAGap(t *testing.T) {
+	run(t, throttle.Unlimited, func(s *scene) {
+		s.scheduler = make(chan struct{})
+		defer close(s.scheduler)
+		for i := range 200 {
+			s.wanted = append(s.wanted, s.create(strconv.Itoa(i)))
+		}
+		s.send()
+		emptied := s.create("emptied")
+		emptied.EndsGap = true
+		s.send(emptied)
+		s.Expect("the last node served", "emptied", s.served[len(s.served)-1])
+	})
 }
 
 func TestOnlyAnswersThatFewWaitForAreBatched(t *testing.T) {

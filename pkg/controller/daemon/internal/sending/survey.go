@@ -75,7 +75,7 @@ func (s *Sender) startOpenSurveys() {
 		s.surveys = nil
 		return
 	}
-	count := min(len(s.surveys), (s.urgentRoom()+1)/2)
+	count := min(len(s.surveys), (s.room().Urgent+1)/2)
 	for _, open := range s.surveys[:count] {
 		s.start(open.writer, open.action)
 	}

@@ -62,7 +62,7 @@ const (
 	Pressing Priority = iota
 	// Urgent jobs go before all patient ones.
 	Urgent
-	// Patient jobs get what is left of the rate limit, and wait until their line has no other waiting.
+	// Patient jobs get what is left of the rate limit.
 	Patient
 	priorities
 )
@@ -172,11 +172,6 @@ func (l *Line) Room(p Priority, refill func()) int {
 	return room
 }
 
-// isBehind is true if a gap that the Line began now might not be ended at once. The lock is held.
-func (l *Line) isBehind() bool {
-	return len(l.backlogs[Pressing].waiting)+len(l.backlogs[Urgent].waiting) > 0
-}
-
 // Go runs a job in the background when its turn comes.
 func (l *Line) Go(ctx context.Context, p Priority, job Job) {
 	t, b := l.throttle, &l.backlogs[p]
@@ -213,7 +208,7 @@ func (t *Throttle) next() (*backlog, Priority) {
 		for turn := t.turns[p].Front(); turn != nil && t.recent[p] < w.places+w.spare; turn = turn.Next() {
 			b := turn.Value.(*backlog)
 			hasPlace := t.running < sharedPlaces[p] || b.running < ownPlaces && t.extras < mostExtras
-			if hasPlace && (t.recent[p] < w.places || b.running == 0) && (p != Patient || !b.line.isBehind()) {
+			if hasPlace && (t.recent[p] < w.places || b.running == 0) {
 				return b, p
 			}
 		}

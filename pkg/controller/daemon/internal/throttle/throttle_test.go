@@ -306,15 +306,12 @@ func TestAFloodOfLingeringJobsLengthensNoGap(t *testing.T) {
 				flooded.Go(t.Context(), Urgent, func(ctx context.Context) { Linger(ctx, scheduled) })
 			}
 		}
-		flooded.Go(t.Context(), Patient, got.request(t, limit, "delete in a flooded line"))
-		other := limit.NewLine()
-		other.Go(t.Context(), Patient, got.request(t, limit, "delete"))
-		got.expect(t, time.Second, "delete")
-		for _, line := range []*Line{other, flooded} {
+		for _, line := range []*Line{limit.NewLine(), flooded} {
+			line.Go(t.Context(), Patient, got.request(t, limit, "delete"))
+			got.expect(t, 0, "delete")
 			line.Go(t.Context(), Pressing, got.request(t, limit, "create"))
 			got.expect(t, 0, "create")
 		}
 		close(scheduled)
-		got.expect(t, 0, "delete in a flooded line")
 	})
 }
