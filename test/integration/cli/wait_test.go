@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -158,10 +159,11 @@ func TestWaitToleratesAsManyBadNodesAsTold(t *testing.T) {
 	underBoth(t, 4, func(s *scene) {
 		s.Install(s.Agent().MaxSurge("3"))
 		s.Release(scenario.V2, kubelet.Behavior{Start: time.Hour})
-		// A fault of the node breaks its old pod too, which must not come before the release.
-		s.WaitAtLeast("the first new pod", 1, func() int { return len(s.NodesWith(scenario.V2)) })
-		for i, node := range s.Nodes {
-			if i < 2 {
+		// A fault of the node breaks its old pod too, which must not come before the release has reached it.
+		s.WaitAtLeast("two new pods", 2, func() int { return len(s.NodesWith(scenario.V2)) })
+		bad := s.NodesWith(scenario.V2)[:2]
+		for _, node := range s.Nodes {
+			if slices.Contains(bad, node) {
 				s.Kubelets.SetNode(node, kubelet.Behavior{Start: time.Millisecond, Fault: kubelet.BadConfig})
 			} else {
 				s.Kubelets.SetNode(node, kubelet.Behavior{Start: time.Millisecond})
