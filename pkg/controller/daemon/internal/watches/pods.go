@@ -27,6 +27,8 @@ type seenPod struct {
 	byStock bool
 	// ofNamesake is true for one of another DaemonSet of the same name.
 	ofNamesake bool
+	// queued is true for one that the scheduler has yet to deal with.
+	queued bool
 }
 
 // Belongs reports whether a DaemonSet controls a pod or may adopt it.
@@ -87,23 +89,27 @@ func (w *Pods) selects(pod *corev1.Pod) bool {
 
 // condense takes a pod that is selected, or was until now.
 func (w *Pods) condense(pod *corev1.Pod) seenPod {
-	w.Scheduling.saw(pod)
 	ours, owner := mayControl(pod, w.config.UID), ControllingDaemonSet(pod)
 	return seenPod{
-		Pod: plan.PodFrom(pod), ours: ours, byStock: ours && createdByStock(pod),
+		Pod: plan.PodFrom(pod), ours: ours, byStock: ours && createdByStock(pod), queued: awaitsScheduler(pod),
 		ofNamesake: !ours && owner != nil && owner.Name == w.config.Key.Name,
 	}
 }
 
 func (w *Pods) postList(all []seenPod) {
+	w.Scheduling.saw(all...)
 	w.config.Inbox.Post(func(now time.Time) { w.podsListed(all, now) })
 }
 
 func (w *Pods) postChange(p seenPod) {
+	w.Scheduling.saw(p)
 	w.config.Inbox.Post(func(now time.Time) { w.podChanged(p, now) })
 }
 
-func (w *Pods) postLeaving(p seenPod) { w.config.Inbox.Post(func(time.Time) { w.podLeft(p) }) }
+func (w *Pods) postLeaving(p seenPod) {
+	w.Scheduling.saw(p)
+	w.config.Inbox.Post(func(time.Time) { w.podLeft(p) })
+}
 
 // CatchUp tells the Fleet of the strays that have been found, and reports whether
 // it has been told of all pods.

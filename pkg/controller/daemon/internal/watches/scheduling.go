@@ -33,12 +33,14 @@ func (s *Scheduling) Await(pod string) (dealtWith <-chan struct{}, forget func()
 	}
 }
 
-func (s *Scheduling) saw(pod *corev1.Pod) {
+func (s *Scheduling) saw(pods ...seenPod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if signal, ok := s.awaited[pod.Name]; ok && !awaitsScheduler(pod) {
-		close(signal)
-		delete(s.awaited, pod.Name)
+	for _, p := range pods {
+		if signal, ok := s.awaited[p.Name]; ok && !p.queued {
+			close(signal)
+			delete(s.awaited, p.Name)
+		}
 	}
 }
 

@@ -5,6 +5,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+
+	"github.com/baton-k8s/baton/pkg/controller/daemon/internal/inbox"
+	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
 )
 
 func isClosed(signal <-chan struct{}) bool {
@@ -36,8 +40,9 @@ func TestAPodIsAwaitedOnlyWhileItIsInTheSchedulersQueue(t *testing.T) {
 		pods, pod := selecting(t, "app=a")[0], &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "pod"}}
 		signal, forget := pods.Scheduling.Await(pod.Name)
 		tc.change(pod)
-		pods.condense(pod)
-		pods.condense(pod)
+		pods.config.Inbox = inbox.New(t.Context(), clock.RealClock{}, func() {})
+		pods.postChange(pods.condense(pod))
+		pods.postChange(pods.condense(pod))
 		if got := isClosed(signal); got != tc.dealtWith {
 			t.Errorf("%s: dealt with: %t, want %t", name, got, tc.dealtWith)
 		}
@@ -52,7 +57,7 @@ func TestForgettingAPodLeavesALaterOneOfItsName(t *testing.T) {
 	_, forget := s.Await("pod")
 	later, _ := s.Await("pod")
 	forget()
-	s.saw(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "pod"}, Spec: corev1.PodSpec{NodeName: "n"}})
+	s.saw(seenPod{Pod: &plan.Pod{Name: "pod"}})
 	if !isClosed(later) {
 		t.Error("the later pod is still awaited")
 	}
