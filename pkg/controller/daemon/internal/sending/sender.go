@@ -59,7 +59,7 @@ type Sender struct {
 	history  *revision.History
 	builders map[variant]*daemonpod.Builder
 	// surveys are those that a shared read has not answered. They wait for room in the line.
-	surveys    []openSurvey
+	surveys    map[throttle.Priority][]openSurvey
 	allowances events.Allowances
 }
 
@@ -71,7 +71,7 @@ type variant struct {
 
 // NewSender returns a Sender, which has to be closed.
 func NewSender(config Config) *Sender {
-	return &Sender{config: config, line: config.Throttle.NewLine(), refill: config.Inbox.Wake}
+	return &Sender{config: config, line: config.Throttle.NewLine(), refill: config.Inbox.Wake, surveys: map[throttle.Priority][]openSurvey{}}
 }
 
 // Close drops the actions that wait, and returns once none is in flight. Close the
@@ -86,7 +86,7 @@ func (s *Sender) Send(ds *appsv1.DaemonSet, history *revision.History, now time.
 		s.history, s.builders = history, map[variant]*daemonpod.Builder{}
 	}
 	for {
-		s.startOpenSurveys()
+		startedSurveys := s.startOpenSurveys()
 		room := s.room()
 		actions, due := s.config.Fleet.NextWithin(now, room)
 		var surveys []plan.Action
@@ -101,7 +101,7 @@ func (s *Sender) Send(ds *appsv1.DaemonSet, history *revision.History, now time.
 			s.startSurveys(s.writerFor(ds), surveys)
 		}
 		// Actions that start at once leave their room to more.
-		if !fillsAny(actions, room) && (len(s.surveys) == 0 || room.Urgent == 0) {
+		if !startedSurveys && !fillsAny(actions, room) {
 			return due
 		}
 	}

@@ -50,7 +50,7 @@ func (s *Sender) startSurveys(w writer, surveys []plan.Action) {
 				if pod := found.byNode[a.Node]; whole || pod != nil {
 					s.config.Fleet.Done(a, plan.Outcome{Pod: pod}, now)
 				} else {
-					s.surveys = append(s.surveys, openSurvey{w, a})
+					s.surveys[priorityOf(a)] = append(s.surveys[priorityOf(a)], openSurvey{w, a})
 				}
 			}
 			if err != nil {
@@ -63,23 +63,28 @@ func (s *Sender) startSurveys(w writer, surveys []plan.Action) {
 // failOpenSurveys gives one failed list's outcome to all that wait, so that the Fleet
 // backs off. Trying each would send thousands of lists to an API server in trouble.
 func (s *Sender) failOpenSurveys(outcome plan.Outcome, now time.Time) {
-	for _, open := range s.surveys {
-		s.config.Fleet.Done(open.action, outcome, now)
+	for _, waiting := range s.surveys {
+		for _, open := range waiting {
+			s.config.Fleet.Done(open.action, outcome, now)
+		}
 	}
-	s.surveys = nil
+	clear(s.surveys)
 }
 
-// startOpenSurveys leaves half of the room to the creates that earlier ones have allowed.
-func (s *Sender) startOpenSurveys() {
-	if len(s.surveys) == 0 {
-		s.surveys = nil
-		return
+// startOpenSurveys leaves half of the room to the creates that earlier ones have allowed,
+// and reports whether it has started any.
+func (s *Sender) startOpenSurveys() (started bool) {
+	for priority, waiting := range s.surveys {
+		count := min(len(waiting), (s.line.Room(priority, s.refill)+1)/2)
+		for _, open := range waiting[:count] {
+			s.start(open.writer, open.action)
+		}
+		if s.surveys[priority] = waiting[count:]; count == len(waiting) {
+			delete(s.surveys, priority)
+		}
+		started = started || count > 0
 	}
-	count := min(len(s.surveys), (s.room().Urgent+1)/2)
-	for _, open := range s.surveys[:count] {
-		s.start(open.writer, open.action)
-	}
-	s.surveys = s.surveys[count:]
+	return started
 }
 
 // surveyTogether lists the whole namespace if that costs less than a list for each node,

@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/util/flowcontrol"
@@ -29,11 +31,7 @@ func TestAFailedListEndsTheSurveysThatWait(t *testing.T) {
 				s.client.PrependReactor("list", "pods", func(a clienttesting.Action) (bool, runtime.Object, error) {
 					return a.(clienttesting.ListAction).GetListRestrictions().Fields.String() != tc.works, nil, apierrors.NewTooManyRequests("busy", 1)
 				})
-				var surveys []plan.Action
-				for i := range nodes {
-					surveys = append(surveys, plan.Action{Verb: plan.Survey, Node: strconv.Itoa(i), Pod: strconv.Itoa(i), Urgent: true})
-				}
-				s.sender.startSurveys(s.sender.writerFor(jobtest.DaemonSet()), surveys)
+				s.sender.startSurveys(s.sender.writerFor(jobtest.DaemonSet()), surveysOfNewNodes(nodes))
 				s.Settle()
 				s.send()
 				// Those that have joined the line get their turn.
@@ -51,4 +49,28 @@ func TestAFailedListEndsTheSurveysThatWait(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnEmptiedNodesSurveyGoesBeforeThoseOfNewNodes(t *testing.T) {
+	run(t, onePerSecond, func(s *scene) {
+		// A namespace too large to list, so that each node needs a list of its own.
+		s.client.PrependReactor("list", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, &corev1.PodList{ListMeta: metav1.ListMeta{Continue: "more"}}, nil
+		})
+		surveys := surveysOfNewNodes(100)
+		emptied := &surveys[len(surveys)-1]
+		emptied.EndsGap = true
+		s.sender.startSurveys(s.sender.writerFor(jobtest.DaemonSet()), surveys)
+		for s.Settle(); len(s.results) == 0; s.send() {
+			time.Sleep(time.Second / 2)
+		}
+		s.Expect("the first answer", map[string]plan.Result{emptied.Pod: plan.Succeeded}, s.results)
+	})
+}
+
+func surveysOfNewNodes(count int) (surveys []plan.Action) {
+	for i := range count {
+		surveys = append(surveys, plan.Action{Verb: plan.Survey, Node: strconv.Itoa(i), Pod: strconv.Itoa(i), Urgent: true})
+	}
+	return surveys
 }
