@@ -24,7 +24,8 @@ const (
 	laneCount
 )
 
-type lane struct {
+// callQueue is where the calls of one Lane wait.
+type callQueue struct {
 	// turn is held by the call whose first request waits for the limit.
 	turn chan struct{}
 	// recent has an entry for each call that is running, and not slow yet.

@@ -75,7 +75,7 @@ type Job func(context.Context)
 type Throttle struct {
 	flowcontrol.RateLimiter
 	backlogSize int
-	lanes       [laneCount]lane
+	lanes       [laneCount]callQueue
 
 	mu sync.Mutex
 	// turns holds the backlogs that are not empty, the next to be served first.
@@ -97,7 +97,7 @@ type Throttle struct {
 func New(inner flowcontrol.RateLimiter) *Throttle {
 	t := &Throttle{RateLimiter: inner}
 	for i := range t.lanes {
-		t.lanes[i] = lane{turn: make(chan struct{}, 1), recent: make(chan struct{}, mostRecentCalls)}
+		t.lanes[i] = callQueue{turn: make(chan struct{}, 1), recent: make(chan struct{}, mostRecentCalls)}
 	}
 	t.backlogSize = int(min(max(float64(inner.QPS())*backlogTime.Seconds(), shortestBacklog), longestBacklog))
 	t.lifetime, t.end = context.WithCancel(context.Background())
