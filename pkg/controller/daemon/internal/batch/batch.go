@@ -6,9 +6,8 @@ package batch
 import (
 	"bufio"
 	"context"
-	"io"
 	"net"
-	"runtime"
+	"sync"
 	"time"
 )
 
@@ -22,8 +21,8 @@ const (
 // DialFunc opens a connection, as rest.Config's Dial does.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
-// Dial returns a dialer whose connections are read at most once in a period while busy
-// says so, unless there is a backlog. With a nil dial it dials as client-go does.
+// Dial returns a dialer whose connections pause for a period between reads while busy says
+// so, and messages keep coming. With a nil dial it dials as client-go does.
 func Dial(dial DialFunc, period time.Duration, busy func() bool) DialFunc {
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: dialPatience, KeepAlive: dialPatience}).DialContext
@@ -33,34 +32,41 @@ func Dial(dial DialFunc, period time.Duration, busy func() bool) DialFunc {
 		if err != nil {
 			return nil, err
 		}
-		return conn{inner, bufio.NewReaderSize(&pacedReader{source: inner, period: period, busy: busy}, batchSize)}, nil
+		return newConn(inner, period, busy), nil
 	}
 }
 
-// conn takes one reader at a time, which TLS and net/http see to.
+// conn keeps net.Conn's contract: Close ends a pause, and a read with a deadline makes none.
 type conn struct {
 	net.Conn
-	in *bufio.Reader
+	pace *pacedReader
+
+	reading sync.Mutex
+	in      *bufio.Reader
 }
 
-func (c conn) Read(p []byte) (int, error) { return c.in.Read(p) }
-
-// pacedReader pauses after a read that has emptied its source. What comes after a
-// quiet spell is therefore read at once, and a backlog at full speed.
-type pacedReader struct {
-	source io.Reader
-	period time.Duration
-	busy   func() bool
-	next   time.Time
+func newConn(inner net.Conn, period time.Duration, busy func() bool) *conn {
+	pace := &pacedReader{source: inner, period: period, busy: busy, endPause: make(chan struct{}, 1)}
+	return &conn{Conn: inner, pace: pace, in: bufio.NewReaderSize(pace, batchSize)}
 }
 
-func (r *pacedReader) Read(p []byte) (int, error) {
-	time.Sleep(time.Until(r.next))
-	// Let the last batch be decoded, or a long list piles up in HTTP/2's buffers.
-	runtime.Gosched()
-	n, err := r.source.Read(p)
-	if n < len(p) && r.busy() {
-		r.next = time.Now().Add(r.period)
-	}
-	return n, err
+func (c *conn) Read(p []byte) (int, error) {
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	return c.in.Read(p)
+}
+
+func (c *conn) Close() error {
+	defer c.pace.suspend(true)
+	return c.Conn.Close()
+}
+
+func (c *conn) SetDeadline(t time.Time) error {
+	defer c.pace.suspend(!t.IsZero())
+	return c.Conn.SetDeadline(t)
+}
+
+func (c *conn) SetReadDeadline(t time.Time) error {
+	defer c.pace.suspend(!t.IsZero())
+	return c.Conn.SetReadDeadline(t)
 }

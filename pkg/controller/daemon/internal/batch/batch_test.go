@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -93,6 +94,68 @@ func TestMessagesShareReadsAndAreAtMostAPauseLate(t *testing.T) {
 				}
 				time.Sleep(tc.gap)
 			})
+		})
+	}
+}
+
+func TestAnEventAfterAQuietSpellIsReadWholeAtOnce(t *testing.T) {
+	const betweenPieces = pause / 100
+	// The first spells end just after the pause that the event before has caused.
+	for _, spell := range []time.Duration{pause + time.Millisecond, 3 * pause / 2, 3 * pause, time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			s, c := connect(t, always)
+			const events = 10
+			whole := make(chan time.Time, events)
+			go func() {
+				for range events {
+					time.Sleep(spell)
+					s.arrive([]byte("first"), nil)
+					time.Sleep(betweenPieces)
+					whole <- time.Now()
+					s.arrive([]byte("rest"), nil)
+				}
+			}()
+			for i := range events {
+				if _, err := io.ReadFull(c, make([]byte, len("firstrest"))); err != nil {
+					t.Fatal(err)
+				}
+				if late := time.Since(<-whole); late != 0 {
+					t.Errorf("after spells of %v, event %d is %v late", spell, i, late)
+				}
+			}
+		})
+	}
+}
+
+func TestAPauseHoldsUpNeitherCloseNorADeadline(t *testing.T) {
+	const soon = pause / 10
+	for name, tc := range map[string]struct {
+		end   func(net.Conn) error
+		after time.Duration
+		want  error
+	}{
+		"Close":           {net.Conn.Close, 0, io.ErrClosedPipe},
+		"SetDeadline":     {func(c net.Conn) error { return c.SetDeadline(time.Now().Add(soon)) }, soon, os.ErrDeadlineExceeded},
+		"SetReadDeadline": {func(c net.Conn) error { return c.SetReadDeadline(time.Now()) }, 0, os.ErrDeadlineExceeded},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			near, far := net.Pipe()
+			c, failure := newConn(near, pause, always), make(chan error)
+			go func() {
+				_, err := io.ReadAll(c)
+				failure <- err
+			}()
+			if _, err := far.Write([]byte("starts a pause")); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(soon)
+			began := time.Now()
+			if err := tc.end(c); err != nil {
+				t.Fatal(err)
+			}
+			if err, took := <-failure, time.Since(began); !errors.Is(err, tc.want) || took != tc.after {
+				t.Errorf("%s: the read ends with %v after %v, want %v after %v", name, err, took, tc.want, tc.after)
+			}
 		})
 	}
 }

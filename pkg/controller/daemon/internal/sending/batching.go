@@ -11,7 +11,7 @@ var batchedFrom = map[plan.Verb]throttle.Load{
 	// What follows these is the kubelet's work, so no wave waits for the answer.
 	plan.Create: throttle.Busy, plan.Pull: throttle.Busy, plan.RemovePuller: throttle.Busy,
 	// A node's next step waits for these.
-	plan.Delete: throttle.Heavy, plan.Inspect: throttle.Heavy,
+	plan.Delete: throttle.Backlogged, plan.Inspect: throttle.Backlogged,
 }
 
 func answerCanWait(a plan.Action, load throttle.Load) bool {

@@ -179,17 +179,17 @@ func TestOnlyAnswersThatFewWaitForAreBatched(t *testing.T) {
 		action plan.Action
 		want   []throttle.Load
 	}{
-		{plan.Action{Verb: plan.Create}, []throttle.Load{throttle.Busy, throttle.Heavy}},
-		{plan.Action{Verb: plan.Delete}, []throttle.Load{throttle.Heavy}},
-		{plan.Action{Verb: plan.Pull}, []throttle.Load{throttle.Busy, throttle.Heavy}},
-		{plan.Action{Verb: plan.RemovePuller}, []throttle.Load{throttle.Busy, throttle.Heavy}},
-		{plan.Action{Verb: plan.Inspect}, []throttle.Load{throttle.Heavy}},
+		{plan.Action{Verb: plan.Create}, []throttle.Load{throttle.Busy, throttle.Backlogged}},
+		{plan.Action{Verb: plan.Delete}, []throttle.Load{throttle.Backlogged}},
+		{plan.Action{Verb: plan.Pull}, []throttle.Load{throttle.Busy, throttle.Backlogged}},
+		{plan.Action{Verb: plan.RemovePuller}, []throttle.Load{throttle.Busy, throttle.Backlogged}},
+		{plan.Action{Verb: plan.Inspect}, []throttle.Load{throttle.Backlogged}},
 		{plan.Action{Verb: plan.Create, Urgent: true}, nil},
 		{plan.Action{Verb: plan.Delete, Urgent: true}, nil},
 		{plan.Action{Verb: plan.Confirm}, nil},
 		{plan.Action{Verb: plan.Lookup}, nil},
 	} {
-		for _, load := range []throttle.Load{throttle.Light, throttle.Busy, throttle.Heavy} {
+		for _, load := range []throttle.Load{throttle.Light, throttle.Busy, throttle.Backlogged} {
 			if got, want := answerCanWait(tc.action, load), slices.Contains(tc.want, load); got != want {
 				t.Errorf("%v, urgent: %t, at load %d: %t, want %t", tc.action.Verb, tc.action.Urgent, load, got, want)
 			}

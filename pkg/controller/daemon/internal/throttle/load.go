@@ -5,18 +5,21 @@ import (
 	"time"
 )
 
-// Load says how fast jobs have lately started. The faster they do, the more CPU it
-// saves to read the API server's messages in batches, and the less a late one matters.
+// Load says what it would save and cost to read the API server's messages in batches.
 type Load int
 
 const (
 	// Light is where the pods' own start limits an update.
 	Light Load = iota
-	// Busy is from busyRate jobs a second, and Heavy from heavyRate.
+	// Busy is from busyRate jobs a second.
 	Busy
-	Heavy
+	// Backlogged is Busy with patient jobs that queue, here or in the API server.
+	// An answer that is read sooner then only puts the next job in the queue sooner.
+	Backlogged
 
-	busyRate, heavyRate = 25, 60
+	busyRate = 25
+	// mostServedAtOnce is how many patient jobs may be running before they count as queued in the API server.
+	mostServedAtOnce = 4
 	// paceMemory is longer than a wave of quick pods, so that the Load does not flicker.
 	paceMemory = 2 * time.Second
 )
@@ -39,11 +42,11 @@ func (p *pace) count(now time.Time) {
 func (t *Throttle) Load() Load {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch rate := t.pace.at(time.Now()); {
-	case rate >= heavyRate:
-		return Heavy
-	case rate >= busyRate:
-		return Busy
+	switch {
+	case t.pace.at(time.Now()) < busyRate:
+		return Light
+	case t.turns[Patient].Len() > 0 || t.recent[Patient] > mostServedAtOnce:
+		return Backlogged
 	}
-	return Light
+	return Busy
 }

@@ -5,11 +5,13 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"k8s.io/client-go/util/flowcontrol"
 )
 
 func TestLoadHoldsThroughWavesAndEndsWithThem(t *testing.T) {
 	const wave, warmUp = 550 * time.Millisecond, 12
-	for jobs, want := range map[int]Load{1: Light, 10: Light, 20: Busy, 26: Busy, 45: Heavy} {
+	for jobs, want := range map[int]Load{1: Light, 10: Light, 20: Busy, 26: Busy, 45: Busy} {
 		synctest.Test(t, func(t *testing.T) {
 			limit := New(Unlimited())
 			defer limit.Close()
@@ -28,6 +30,39 @@ func TestLoadHoldsThroughWavesAndEndsWithThem(t *testing.T) {
 			time.Sleep(2 * paceMemory)
 			if got := limit.Load(); got != Light {
 				t.Errorf("after waves of %d jobs: load %d, want %d", jobs, got, Light)
+			}
+		})
+	}
+}
+
+func TestLoadIsBackloggedOnlyWhileAnUpdatesJobsQueue(t *testing.T) {
+	for name, tc := range map[string]struct {
+		rateLimit float32
+		priority  Priority
+		// answer is how long each job takes. A hundred come each second.
+		answer time.Duration
+		want   Load
+	}{
+		"nothing queues":                   {500, Patient, 25 * time.Millisecond, Busy},
+		"for the rate limit":               {50, Patient, 0, Backlogged},
+		"in the API server":                {500, Patient, 85 * time.Millisecond, Backlogged},
+		"too few get through for batching": {10, Patient, 0, Light},
+		"those of a first install":         {50, Urgent, 85 * time.Millisecond, Busy},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			limit := New(flowcontrol.NewTokenBucketRateLimiter(tc.rateLimit, 1))
+			defer limit.Close()
+			line := limit.NewLine()
+			for range 300 {
+				line.Go(t.Context(), tc.priority, func(context.Context) { time.Sleep(tc.answer) })
+				time.Sleep(time.Second / 100)
+			}
+			if got := limit.Load(); got != tc.want {
+				t.Errorf("%s: load %d, want %d", name, got, tc.want)
+			}
+			line.Close()
+			if got, want := limit.Load(), min(tc.want, Busy); got != want {
+				t.Errorf("%s: load %d once the queue is gone, want %d", name, got, want)
 			}
 		})
 	}
