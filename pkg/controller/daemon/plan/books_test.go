@@ -31,6 +31,8 @@ type books struct {
 	confirmed map[string]int
 	// surveyed is true for a node whose last Survey was served with AtMostOne in force.
 	surveyed map[string]bool
+	// surveyFailed is when it was told that a Survey had failed, by its planner's record of the node.
+	surveyFailed map[*node]failedSurvey
 	// widestShare is the most nodes that it was ever allowed to give the target.
 	widestShare int
 	// foundDrained is what its last Inspect of a node has found.
@@ -41,6 +43,11 @@ type books struct {
 	widestPull int
 	// midTurn holds the nodes that were on their way to the target before that share.
 	midTurn map[string]bool
+}
+
+type failedSurvey struct {
+	at    time.Time
+	under int
 }
 
 type taking struct {
@@ -57,7 +64,7 @@ type taking struct {
 }
 
 func newBooks() *books {
-	return &books{foundDrained: map[string]bool{}, inspected: map[string]time.Time{}, served: map[types.UID]bool{}, failedOn: map[string]bool{}, down: map[string]bool{}, taken: map[string]*taking{}, confirmed: map[string]int{}, surveyed: map[string]bool{}}
+	return &books{foundDrained: map[string]bool{}, inspected: map[string]time.Time{}, served: map[types.UID]bool{}, failedOn: map[string]bool{}, down: map[string]bool{}, taken: map[string]*taking{}, confirmed: map[string]int{}, surveyed: map[string]bool{}, surveyFailed: map[*node]failedSurvey{}}
 }
 
 func (b *books) refund(r *request) {

@@ -61,6 +61,8 @@ type request struct {
 	relieved bool
 	// joinsSurvey is true for a Survey that one read answers together with an earlier one.
 	joinsSurvey bool
+	// subject is the planner's record of the node. A restart, or a node that joins again, brings another.
+	subject *node
 }
 
 // fate is what happens to a request on its way.
@@ -308,7 +310,7 @@ func (s *sim) think(p *process) {
 		if s.sabotage.onAction != nil {
 			s.sabotage.onAction(&a, s.seeds+uint64(len(s.sent)))
 		}
-		r := &request{Action: a, under: p.settingAt, onEligibleNode: p.takesAsEligible(a)}
+		r := &request{Action: a, subject: p.fleet.nodes[a.Node], under: p.settingAt, onEligibleNode: p.takesAsEligible(a)}
 		r.relieved = p.pods.count(a.Node, func(q simPod) bool { return q.serving() && q.Name != a.Pod }) > 0
 		r.joinsSurvey = a.Verb == Survey && slices.ContainsFunc(actions[:i], isSurvey)
 		s.sent = append(s.sent, a)
@@ -388,6 +390,9 @@ func (s *sim) reply(p *process, r *request) {
 	p.requests = slices.DeleteFunc(p.requests, func(q *request) bool { return q == r })
 	if r.Verb == Inspect && r.outcome.Drained {
 		p.books.inspected[r.Node] = s.now
+	}
+	if r.Verb == Survey && r.outcome.Result != Succeeded {
+		p.books.surveyFailed[r.subject] = failedSurvey{s.now, r.under}
 	}
 	p.fleet.Done(r.Action, *r.outcome, s.now)
 }

@@ -143,6 +143,10 @@ func (s *sim) checkSent(p *process, r *request) {
 		}
 		s.checkVersion(p, r)
 		s.checkAbortHolds(p, r)
+	case r.Verb == Survey:
+		if last, failed := p.books.surveyFailed[r.subject]; failed && last.under == r.under && s.now.Sub(last.at) < retrySchedule.first {
+			s.violate("back-off: node %s is surveyed again %v after a failure", r.Node, s.now.Sub(last.at))
+		}
 	case r.Verb == Pull:
 		s.checkPull(p, r)
 	case r.Verb == Delete:
