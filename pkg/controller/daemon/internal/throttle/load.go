@@ -19,7 +19,7 @@ const (
 
 	busyRate = 25
 	// mostServedAtOnce is how many patient jobs may be running before they count as queued in the API server.
-	mostServedAtOnce = 4
+	mostServedAtOnce = 6
 	// paceMemory is longer than a wave of quick pods, so that the Load does not flicker.
 	paceMemory = 2 * time.Second
 )

@@ -43,7 +43,7 @@ func TestLoadIsBackloggedOnlyWhileAnUpdatesJobsQueue(t *testing.T) {
 		answer time.Duration
 		want   Load
 	}{
-		"nothing queues":                   {500, Patient, 25 * time.Millisecond, Busy},
+		"nothing queues":                   {500, Patient, 55 * time.Millisecond, Busy},
 		"for the rate limit":               {50, Patient, 0, Backlogged},
 		"in the API server":                {500, Patient, 85 * time.Millisecond, Backlogged},
 		"too few get through for batching": {10, Patient, 0, Light},
