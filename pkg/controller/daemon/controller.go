@@ -43,7 +43,7 @@ type Config struct {
 	Manage apis.ManageMode
 	// Workers is how many DaemonSets are looked at concurrently.
 	Workers int
-	// WatchBatchPeriod is the least time between two reads of the pod and node watches while requests are many.
+	// WatchBatchPeriod is how long pod and node events may wait to be read together while requests are many.
 	WatchBatchPeriod time.Duration
 	// Gate is the rollout controller. Without one, no release is staged.
 	Gate release.Gate

@@ -82,6 +82,7 @@ func (f *Fleet) NextWithin(now time.Time, room Room) (actions []Action, wake tim
 	r.sendFirstInspections()
 	if f.queues[emptyNodes].Len() == 0 {
 		f.serving.idle()
+		f.endingGaps.idle()
 	}
 	if f.queues[needsNoSlot].Len()+f.queues[turnedUnready].Len()+f.queues[needsSlot].Len() == 0 {
 		f.updating.idle()
@@ -110,7 +111,7 @@ func (r *round) canSend(n *node) bool {
 		return false
 	}
 	if n.assessment.creates {
-		if opens := r.slowStartOf(q).opensAt(r.now); opens.After(r.now) {
+		if opens := r.slowStartOf(q, n.assessment.endsGap).opensAt(r.now); opens.After(r.now) {
 			r.wake = earliest(r.wake, opens)
 			return false
 		}
@@ -120,8 +121,11 @@ func (r *round) canSend(n *node) bool {
 
 func (f *Fleet) hasSlotFor(q queueName) bool { return f.slots().hasRoom(f.intent.slotsNeeded(q)) }
 
-func (f *Fleet) slowStartOf(q queueName) *slowStart {
-	if q == emptyNodes {
+func (f *Fleet) slowStartOf(q queueName, endsGap bool) *slowStart {
+	switch {
+	case endsGap:
+		return &f.endingGaps
+	case q == emptyNodes:
 		return &f.serving
 	}
 	return &f.updating
@@ -172,7 +176,7 @@ func (r *round) send(n *node) {
 		*r.room.takenBy(&n.assessment)--
 	}
 	if s.creates() {
-		r.slowStartOf(q).sent(n, r.now)
+		r.slowStartOf(q, s.endsGap()).sent(n, r.now)
 	}
 	r.actions = append(r.actions, r.recordAsSent(&v, s))
 }

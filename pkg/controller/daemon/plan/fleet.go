@@ -33,8 +33,9 @@ type Fleet struct {
 	longLine int
 	// canaryChecks counts those in flight that are a step with checksCanary.
 	canaryChecks int
-	// Empty nodes have a slow start of their own, so that no update delays them.
-	serving, updating slowStart
+	// Empty nodes have a slow start of their own, so that no update delays them. So have
+	// those that the update has emptied, so that no new node's failure lengthens their gap.
+	serving, endingGaps, updating slowStart
 
 	// unfinished holds the nodes that keep their group open, the earliest group first.
 	unfinished queue

@@ -206,8 +206,10 @@ func (s *sim) checkAtRest() {
 		s.checkStallIsExplained(p)
 		s.checkInspectionsArePutOffForOthers(p)
 		for _, n := range p.fleet.nodes {
-			// After a failed create, all others pause for a moment.
-			paused := p.fleet.reasonOf(n) == reasonQueued && p.fleet.slowStartOf(n.assessment.queue).opensAt(s.now).After(s.now)
+			// After a failed create, the others pause for a moment. One that ends a gap does so only for another such.
+			a, pauses := n.assessment, func(pace *slowStart) bool { return pace.opensAt(s.now).After(s.now) }
+			paused := p.fleet.reasonOf(n) == reasonQueued &&
+				(a.queue == emptyNodes && pauses(&p.fleet.endingGaps) || !a.endsGap && pauses(p.fleet.slowStartOf(a.queue, false)))
 			if _, exists := s.nodes[n.name]; exists && !paused {
 				s.checkServed(p, p.fleet.statusOf(n))
 			}

@@ -22,12 +22,19 @@ func (f *Fleet) Done(a Action, o Outcome, now time.Time) {
 	}
 
 	failed := o.Result == Rejected || o.Result == Unknown
-	if pace := f.slowStartOf(s.queue); pace.answered(n) {
+	teach := func(pace *slowStart) {
 		switch {
 		case failed:
 			pace.failed(n, now)
 		case s.verb == Create && o.Result == Succeeded:
 			pace.succeeded()
+		}
+	}
+	if pace := f.slowStartOf(s.queue, s.endsGap()); pace.answered(n) {
+		teach(pace)
+		if s.endsGap() {
+			// New nodes pause too, since they may want the quota that this one lacks.
+			teach(&f.serving)
 		}
 	}
 	// The watch may have been quicker than the reply.

@@ -36,7 +36,8 @@ func Dial(dial DialFunc, period time.Duration, busy func() bool) DialFunc {
 	}
 }
 
-// conn keeps net.Conn's contract: Close ends a pause, and a read with a deadline makes none.
+// conn's pauses hold up neither Close nor a deadline. Like a TLS connection, it still
+// hands out what it had read before those.
 type conn struct {
 	net.Conn
 	pace *pacedReader
