@@ -100,15 +100,19 @@ func TestKilledManagerResumesAnUpdate(t *testing.T) {
 		s.Release(v2, kubelet.Behavior{Start: time.Second})
 		// Each kill falls between a write and its reply.
 		for _, verb := range []string{"create", "delete", "create"} {
-			var written atomic.Int32
-			unanswered := m.Inject(faultproxy.Rule{Verbs: []string{verb}, Resource: "pods", Fault: faultproxy.Afterwards(func(next http.Handler) http.Handler {
-				written.Add(1)
-				return faultproxy.Hold(nil)(next)
-			})})
+			var written, ended atomic.Int32
+			unanswered := m.Inject(faultproxy.Rule{Verbs: []string{verb}, Resource: "pods", Fault: func(next http.Handler) http.Handler {
+				return faultproxy.Afterwards(faultproxy.Hold(nil))(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					// The last request of the manager before may still get here, and is then broken off.
+					defer ended.Add(1)
+					next.ServeHTTP(w, r)
+					written.Add(1)
+				}))
+			}})
 			m.Start()
 			s.Eventually("a manager to "+verb+" a pod", func() error {
-				if done, sent := int(written.Load()), unanswered.Hits(); done == 0 || done < sent {
-					return fmt.Errorf("%d of %d requests are carried out", done, sent)
+				if done, over, sent := written.Load(), int(ended.Load()), unanswered.Hits(); done == 0 || over < sent {
+					return fmt.Errorf("of %d requests, %d have ended and %d are carried out", sent, over, done)
 				}
 				return nil
 			})
