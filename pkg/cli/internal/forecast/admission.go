@@ -64,7 +64,7 @@ func (w *world) podFor(ctx context.Context, n *node, r *revision.Revision, appli
 // the input has objects that admission goes by, or the controller has rights that the user lacks.
 func (w *world) mayPass(refusal error, pod *corev1.Pod) bool {
 	says := func(words string) bool { return strings.Contains(refusal.Error(), words) }
-	return says("exceeded quota") || says("blockOwnerDeletion") || apierrors.IsInternalError(refusal) ||
+	return daemonpod.ExceedsQuota(refusal) || says("blockOwnerDeletion") || apierrors.IsInternalError(refusal) ||
 		says("PodSecurity") && w.input.Has("Namespace", pod.Namespace) ||
 		says("serviceaccount") && (pod.Spec.ServiceAccountName == "" || w.input.Has("ServiceAccount", pod.Spec.ServiceAccountName)) ||
 		says("PriorityClass") && w.input.Has("PriorityClass", pod.Spec.PriorityClassName) ||

@@ -124,6 +124,8 @@ type Outcome struct {
 	Message string
 	// Lasting is true for a rejection that another attempt would meet again.
 	Lasting bool
+	// OverQuota is true if that is because a ResourceQuota has no room.
+	OverQuota bool
 	// Pod is the pod after a Create, Lookup or Confirm, and one that a Survey found.
 	// To a Lookup, a pod that is not the DaemonSet's is Gone, and given all the same.
 	Pod *Pod

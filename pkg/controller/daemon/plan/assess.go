@@ -150,7 +150,7 @@ func (f *Fleet) assess(n *node, now time.Time) assessment {
 	next := v.decide()
 	if next.verb == noVerb && !n.busy() && v.wake.IsZero() && n.work != nil {
 		// With nothing left to ask for, a failed request is no longer a trouble.
-		n.work.rejection, n.work.requestBackoff = nil, backoff{}
+		n.work.forgetFailedRequests()
 	}
 	a := v.describe()
 	a.reason, n.stuckSince = next.reason, v.stuckSince
@@ -201,7 +201,7 @@ func (v *view) describe() assessment {
 	a := assessment{pull: v.pullState()}
 	pullFacts, pullSlot := v.pullFacts(a.pull)
 	a.slots, a.facts = v.slotsHeld()|pullSlot, v.withoutLeftAlone(v.statusFacts()|v.progressFacts()|pullFacts)
-	a.facts |= v.stepFacts(a.facts) | v.refitFacts()
+	a.facts |= v.stepFacts(a.facts) | v.refitFacts() | v.quotaFacts()
 	if n.info != nil {
 		a.trouble = v.trouble(a.facts)
 		a.facts |= v.blame(a.facts, a.trouble)
@@ -232,6 +232,8 @@ func (f *Fleet) reasonOf(n *node) Reason {
 		return a.reason
 	case !f.hasSlotFor(a.queue):
 		return reasonNoSlot
+	case f.waitsForOwedQuota(n):
+		return reasonQuotaIsOwed
 	}
 	return reasonQueued
 }

@@ -33,6 +33,10 @@ type books struct {
 	surveyed map[string]bool
 	// surveyFailed is when it was told that a Survey had failed, by its planner's record of the node.
 	surveyFailed map[*node]failedSurvey
+	// overQuota holds the settings under which a quota refused a node's last request, by the same record.
+	overQuota map[*node]int
+	// sawQuotaRefuse is true from the first such refusal on.
+	sawQuotaRefuse bool
 	// widestShare is the most nodes that it was ever allowed to give the target.
 	widestShare int
 	// foundDrained is what its last Inspect of a node has found.
@@ -63,8 +67,13 @@ type taking struct {
 	byEarlierTemplate bool
 }
 
+// emptiedBy is true while an update by p's planner, under the same settings, has left the node unserved.
+func (t *taking) emptiedBy(p *process, under int) bool {
+	return t != nil && t.planner == p.fleet && !t.recovered && t.by.Verb == Delete && t.by.Purpose == ToUpdate && t.by.under == under
+}
+
 func newBooks() *books {
-	return &books{foundDrained: map[string]bool{}, inspected: map[string]time.Time{}, served: map[types.UID]bool{}, failedOn: map[string]bool{}, down: map[string]bool{}, taken: map[string]*taking{}, confirmed: map[string]int{}, surveyed: map[string]bool{}, surveyFailed: map[*node]failedSurvey{}}
+	return &books{foundDrained: map[string]bool{}, inspected: map[string]time.Time{}, served: map[types.UID]bool{}, failedOn: map[string]bool{}, down: map[string]bool{}, taken: map[string]*taking{}, confirmed: map[string]int{}, surveyed: map[string]bool{}, surveyFailed: map[*node]failedSurvey{}, overQuota: map[*node]int{}}
 }
 
 func (b *books) refund(r *request) {

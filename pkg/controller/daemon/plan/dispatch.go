@@ -110,6 +110,9 @@ func (r *round) canSend(n *node) bool {
 	if r.earlierGroupIsOpen(n) || !r.hasSlotFor(q) || !q.urgent() && r.inFlight >= maxInFlight || q != confirmedDeletes && *r.room.takenBy(&n.assessment) <= 0 {
 		return false
 	}
+	if r.waitsForOwedQuota(n) || r.intent.slotsNeeded(q) != 0 && !r.intent.Policy.Surges() && r.isNewNodesTurn() {
+		return false
+	}
 	if n.assessment.creates {
 		if opens := r.slowStartOf(q, n.assessment.endsGap).opensAt(r.now); opens.After(r.now) {
 			r.wake = earliest(r.wake, opens)

@@ -77,6 +77,11 @@ const (
 	hasFailed
 	mayFail
 	mayFailAsBefore
+	// isOverQuota is a node whose pod a quota has refused, and isOwedQuota one that has given up its share.
+	isOverQuota
+	isOwedQuota
+	// asksForFirstPod is a node with a request in flight for a pod that replaces none.
+	asksForFirstPod
 
 	factCount = iota
 )

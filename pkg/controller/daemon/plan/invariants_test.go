@@ -210,7 +210,8 @@ func (s *sim) checkAtRest() {
 			a, pauses := n.assessment, func(pace *slowStart) bool { return pace.opensAt(s.now).After(s.now) }
 			paused := p.fleet.reasonOf(n) == reasonQueued &&
 				(a.queue == emptyNodes && pauses(&p.fleet.endingGaps) || !a.endsGap && pauses(p.fleet.slowStartOf(a.queue, false)))
-			if _, exists := s.nodes[n.name]; exists && !paused {
+			givesWay := p.fleet.reasonOf(n) == reasonQuotaIsOwed && p.books.sawQuotaRefuse
+			if _, exists := s.nodes[n.name]; exists && !paused && !givesWay {
 				s.checkServed(p, p.fleet.statusOf(n))
 			}
 		}

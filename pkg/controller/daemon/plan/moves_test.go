@@ -163,6 +163,7 @@ var faults = []move{
 			s.putNode(n)
 		}
 	}},
+	{"a node joins under a full quota", 1, func(s *sim, a, b int) { s.joinOverQuota(nodeFor(a%9, b)) }},
 	{"remove node", 1, onNode(func(s *sim, name string) { s.meddle(name, nil); s.removeNode(name) })},
 	{"node down or up", 1, onNode(func(s *sim, name string) { s.editNode(name, func(n *simNode) { n.down = !n.down }) })},
 	{"taint node", 1, onNode(func(s *sim, name string) {

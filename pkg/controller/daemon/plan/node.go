@@ -135,8 +135,15 @@ type work struct {
 	requestBackoff, failureBackoff, placementBackoff backoff
 	// rejection is why the last request failed, and obstacle why the last surge did.
 	rejection, obstacle *Trouble
+	// overQuota is true if the last rejection was a full quota's. It outlasts a new template, as the quota does.
+	overQuota bool
 	// noRoom is why the new pod would have no place even without the old one, or nil.
 	noRoom *Trouble
+}
+
+// forgetFailedRequests ends the retries.
+func (w *work) forgetFailedRequests() {
+	w.requestBackoff, w.rejection, w.overQuota = backoff{}, nil, false
 }
 
 // answer is the result of a fresh read. It is good for the one write that follows.
@@ -223,7 +230,7 @@ func (n *node) startOver() {
 	n.turn, n.movingToGoal, n.milestone = "", false, 0
 	n.failedOnce, n.stuckSince = false, 0
 	if n.work != nil {
-		n.work = &work{sent: n.work.sent}
+		n.work = &work{sent: n.work.sent, overQuota: n.work.overQuota}
 	}
 }
 

@@ -53,15 +53,15 @@ func (f *Fleet) Done(a Action, o Outcome, now time.Time) {
 			f.makeWayForPod(now)
 		}
 		work.requestBackoff.lengthen(now, refusalSchedule)
-		work.rejection = trouble(CauseRequestRejected, o.Message)
+		work.rejection, work.overQuota = trouble(CauseRequestRejected, o.Message), o.OverQuota
 	case !progressed:
 		work.requestBackoff.lengthen(now, retrySchedule)
 		// One hiccup is no trouble worth a condition.
 		if failed && work.requestBackoff.delay == retrySchedule.longest {
-			work.rejection = trouble(CauseRequestRejected, o.Message)
+			work.rejection, work.overQuota = trouble(CauseRequestRejected, o.Message), false
 		}
 	case endsRetries:
-		work.requestBackoff, work.rejection = backoff{}, nil
+		work.forgetFailedRequests()
 	}
 }
 
@@ -118,7 +118,7 @@ func (f *Fleet) learn(n *node, s step, a Action, o Outcome, rulesChanged bool, n
 }
 
 func (w *work) heldBy(other *Pod, now time.Time) {
-	w.rejection = trouble(CauseNameHeld, "pod "+other.Name+" has to go first")
+	w.rejection, w.overQuota = trouble(CauseNameHeld, "pod "+other.Name+" has to go first"), false
 	w.requestBackoff.lengthen(now, refusalSchedule)
 }
 

@@ -31,6 +31,8 @@ const (
 	registryPatience     = 2 * time.Minute
 	// quotaYield is how long pullers keep out of the way of a pod that was refused.
 	quotaYield = 10 * time.Second
+	// quotaPatience is how long new nodes leave a full quota to a node whose old pod is stopping.
+	quotaPatience = time.Minute
 	// inspectionLife is how long after it was found drained a node may start without another look.
 	inspectionLife = 30 * time.Second
 	// maxInFlight bounds the requests of one DaemonSet, and with that how old a

@@ -375,7 +375,7 @@ func (s *sim) execute(p *process, r *request, f fate) {
 	case turnedAway:
 		outcome = Outcome{Result: Rejected, Message: "too many requests"}
 	case refused:
-		outcome = Outcome{Result: Rejected, Message: "exceeded quota", Lasting: true}
+		outcome = Outcome{Result: Rejected, Message: "exceeded quota", Lasting: true, OverQuota: r.Verb == Create}
 		s.refusedPull[r.Node] = s.refusedPull[r.Node] || r.Verb == Pull
 	default:
 	}
@@ -393,6 +393,9 @@ func (s *sim) reply(p *process, r *request) {
 	}
 	if r.Verb == Survey && r.outcome.Result != Succeeded {
 		p.books.surveyFailed[r.subject] = failedSurvey{s.now, r.under}
+	}
+	if delete(p.books.overQuota, r.subject); r.outcome.OverQuota {
+		p.books.overQuota[r.subject], p.books.sawQuotaRefuse = r.under, true
 	}
 	p.fleet.Done(r.Action, *r.outcome, s.now)
 }

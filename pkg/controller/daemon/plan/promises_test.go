@@ -166,6 +166,7 @@ func (s *sim) checkSent(p *process, r *request) {
 		}
 	}
 	s.checkGapGoesFirst(p, r)
+	s.checkOwedQuotaStays(p, r)
 	s.checkConfigIsThere(p, r)
 	s.checkInspection(p, r)
 	s.checkOverrides(p, r)
@@ -173,8 +174,7 @@ func (s *sim) checkSent(p *process, r *request) {
 }
 
 func (s *sim) checkGapGoesFirst(p *process, r *request) {
-	t := p.books.taken[r.Node]
-	inGap := t != nil && t.planner == p.fleet && !t.recovered && t.by.Verb == Delete && t.by.Purpose == ToUpdate && t.by.under == r.under && p.pods.count(r.Node, anyPod) == 0
+	inGap := p.books.taken[r.Node].emptiedBy(p, r.under) && p.pods.count(r.Node, anyPod) == 0
 	if inGap && r.Purpose == ToServe && !r.EndsGap {
 		s.violate("queue: %s of %s waits with new nodes, though the update has emptied node %s", r.Verb, r.Pod, r.Node)
 	}

@@ -73,6 +73,15 @@ func TestSimulationCatchesABrokenEngine(t *testing.T) {
 			sabotage{onRoom: func(r *Room) { r.Urgent = everything }},
 			"queue:",
 		},
+		"a full quota that is forgotten": {
+			sabotage{beforeNext: func(f *Fleet) {
+				for _, n := range f.nodes {
+					n.editWork().overQuota = false
+					f.touch(n)
+				}
+			}},
+			"quota:",
+		},
 		"a stable mark that is taken on trust": {
 			sabotage{onSpec: func(s *Spec) { s.History.Target.Applied.Marked = true }},
 			"version:",
@@ -151,8 +160,11 @@ func TestSimulationCatchesABrokenEngine(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for seed := range 20000 {
 				h := randomHistory.Example(seed)
-				if tc.want == "AtLeastOne:" {
+				switch tc.want {
+				case "AtLeastOne:":
 					h.Policy = 2
+				case "quota:":
+					h.Policy, h.Detail = 3, 1
 				}
 				if strings.HasPrefix(string(firstViolation(h, tc.sabotage)), tc.want) {
 					t.Logf("caught by history %d", seed)

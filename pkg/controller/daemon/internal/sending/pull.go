@@ -3,8 +3,8 @@ package sending
 import (
 	"context"
 	"fmt"
-	"strings"
 
+	"github.com/baton-k8s/baton/internal/daemonpod"
 	"github.com/baton-k8s/baton/internal/puller"
 	"github.com/baton-k8s/baton/pkg/controller/daemon/plan"
 )
@@ -18,7 +18,7 @@ func (w writer) pull(ctx context.Context, a plan.Action) error {
 		return err
 	}
 	// Quota is the last to be asked, and the old pod's share of it is about to be free.
-	if own := w.builder.DryRun(ctx, w.lean, a.Node); own != nil && !strings.Contains(own.Error(), "exceeded quota") {
+	if own := w.builder.DryRun(ctx, w.lean, a.Node); own != nil && !daemonpod.ExceedsQuota(own) {
 		return newPodRefusedError{own}
 	}
 	return err

@@ -39,7 +39,7 @@ func failure(verb plan.Verb, err error) plan.Outcome {
 	case code == http.StatusTooManyRequests || errors.As(err, &newPodRefusedError{}):
 		out.Result = plan.Rejected
 	case code >= 400 && code < 500 && code != http.StatusRequestTimeout:
-		out.Result, out.Lasting = plan.Rejected, true
+		out.Result, out.Lasting, out.OverQuota = plan.Rejected, true, daemonpod.ExceedsQuota(err)
 	}
 	return out
 }
