@@ -235,6 +235,12 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"round", 213, 229}, {"round", 213, 229}, {"move all nodes to another pool", 3, 128}, {"report", 252, 97},
 			},
 		},
+		"the create of a stable pod is lost on a node that still has its puller": {
+			history{Genre: &healthyRelease, Nodes: []int{0, 0}, Policy: 895590, Detail: 648055, First: "v1", Second: "v1"},
+			[]happening{
+				{"round", 213, 229}, {"round", 213, 229}, {"restart", 286, 114}, {"report", 77, 59}, {"lose a request", 291, 202}, {"pass time well", 294, 348},
+			},
+		},
 		"several canaries are due at once on nodes that were found drained long ago": {
 			history{Genre: &healthyRelease, Nodes: []int{0, 0, 0}, Policy: 0, Detail: 94550, Strategy: 648055, Choice: 675644, First: "v1", Second: "v1"},
 			[]happening{

@@ -47,9 +47,9 @@ func (v *view) pullsTarget() bool {
 	return v.Policy.PrePull && !v.isAborted() && v.node.readPull().hash == v.History.Target.Hash
 }
 
-// runningPod is a live pod that the target is to replace.
+// runningPod is a live pod that the target is to replace, and not one whose create may have been lost.
 func (v *view) runningPod() *pod {
-	return v.first(func(p *pod) bool { return p.live() && p.revision != v.History.Target })
+	return v.first(func(p *pod) bool { return p.live() && p.write != createUnknown && p.revision != v.History.Target })
 }
 
 // pullIsWanted is true until the node's turn begins, or it turns out that it cannot
