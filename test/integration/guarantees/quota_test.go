@@ -56,7 +56,7 @@ func TestExhaustedQuotaStopsAnUpdateUntilItIsRaised(t *testing.T) {
 	})
 }
 
-func TestNewNodesDoNotTakeTheQuotaThatAnUpdateFrees(t *testing.T) {
+func TestAnUpdateFreesNoQuotaWhileNewNodesWaitForIt(t *testing.T) {
 	t.Parallel()
 	for _, policy := range []wellknown.PodPolicy{wellknown.BestEffort, wellknown.AtMostOne} {
 		t.Run(string(policy), func(t *testing.T) {
@@ -67,8 +67,8 @@ func TestNewNodesDoNotTakeTheQuotaThatAnUpdateFrees(t *testing.T) {
 			s.AddNodes(3)
 			s.WaitBlocked("RequestRejected", "exceeded quota")
 			s.Release(v2, scenario.Normal)
-			// No census: a quota that is recounted during a create may admit one pod too many.
-			s.WaitServing(v2, serving...)
+			s.WaitStill(scenario.Census{"v1": 12, "": 3})
+			s.WaitServing(v1, serving...)
 
 			setQuota(s, "100")
 			s.WaitFinished(v2)

@@ -232,8 +232,6 @@ func (f *Fleet) reasonOf(n *node) Reason {
 		return a.reason
 	case !f.hasSlotFor(a.queue):
 		return reasonNoSlot
-	case f.waitsForOwedQuota(n):
-		return reasonQuotaIsOwed
 	}
-	return reasonQueued
+	return cmp.Or(f.quotaWait(n), reasonQueued)
 }

@@ -66,7 +66,7 @@ func (f *Fleet) change(before *intent, now time.Time) {
 		f.applied = earliest(now, after.TemplateSeen)
 	}
 	if newUpdate {
-		f.clock = progressClock{began: now}
+		f.clock, f.quotaHasRefused = progressClock{began: now}, false
 	}
 	for _, n := range f.nodes {
 		switch {

@@ -110,7 +110,7 @@ func (r *round) canSend(n *node) bool {
 	if r.earlierGroupIsOpen(n) || !r.hasSlotFor(q) || !q.urgent() && r.inFlight >= maxInFlight || q != confirmedDeletes && *r.room.takenBy(&n.assessment) <= 0 {
 		return false
 	}
-	if r.waitsForOwedQuota(n) || r.intent.slotsNeeded(q) != 0 && !r.intent.Policy.Surges() && r.isNewNodesTurn() {
+	if r.quotaWait(n) != "" {
 		return false
 	}
 	if n.assessment.creates {

@@ -77,7 +77,7 @@ const (
 	hasFailed
 	mayFail
 	mayFailAsBefore
-	// isOverQuota is a node whose pod a quota has refused, and isOwedQuota one that has given up its share.
+	// isOverQuota is an empty node whose pod a quota has refused, and isOwedQuota one that has given up its share.
 	isOverQuota
 	isOwedQuota
 	// asksForFirstPod is a node with a request in flight for a pod that replaces none.

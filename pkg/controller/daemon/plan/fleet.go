@@ -36,6 +36,8 @@ type Fleet struct {
 	// Empty nodes have a slow start of their own, so that no update delays them. So have
 	// those that the update has emptied, so that no new node's failure lengthens their gap.
 	serving, endingGaps, updating slowStart
+	// quotaHasRefused is true once a quota has refused an empty node's pod in this update.
+	quotaHasRefused bool
 
 	// unfinished holds the nodes that keep their group open, the earliest group first.
 	unfinished queue

@@ -54,6 +54,7 @@ func (f *Fleet) Done(a Action, o Outcome, now time.Time) {
 		}
 		work.requestBackoff.lengthen(now, refusalSchedule)
 		work.rejection, work.overQuota = trouble(CauseRequestRejected, o.Message), o.OverQuota
+		f.quotaHasRefused = f.quotaHasRefused || o.OverQuota && s.queue == emptyNodes
 	case !progressed:
 		work.requestBackoff.lengthen(now, retrySchedule)
 		// One hiccup is no trouble worth a condition.

@@ -50,6 +50,15 @@ func TestNewNodesLeaveAFullQuotaToAnEmptiedNode(t *testing.T) {
 	}
 }
 
+func TestAQuotaStaysTightWhenNoRefusedNodeIsLeft(t *testing.T) {
+	f, now, _ := updateAsNodesJoin(t)
+	tried(f, now, overQuota)
+	f.DeleteNode("n0")
+	if got := tried(f, now.Add(time.Second), overQuota); len(got) > 0 {
+		t.Errorf("%v are tried while n9 is between two pods", got)
+	}
+}
+
 func TestAPodThatDoesNotStopKeepsAFullQuotaForAMinute(t *testing.T) {
 	f, began, _ := updateAsNodesJoin(t)
 	old := f.nodes["n9"].pods[0].Pod
@@ -69,7 +78,7 @@ func TestAPodThatDoesNotStopKeepsAFullQuotaForAMinute(t *testing.T) {
 	}
 }
 
-func TestAnUpdateLetsARefusedNodeTryBetweenItsWaves(t *testing.T) {
+func TestAnUpdateStopsUntilARefusedNodeHasItsPod(t *testing.T) {
 	wide := deleteFirst
 	wide.Unavailable.Value = 3
 	s := newSim(t, settings{generation: 1, target: v1, policy: wide}, nodeFor(8, 0), nodeFor(9, 0))
@@ -85,9 +94,12 @@ func TestAnUpdateLetsARefusedNodeTryBetweenItsWaves(t *testing.T) {
 	f.Done(actions[0], overQuota, now)
 	f.Done(actions[1], Outcome{}, now)
 
-	now, accepted := now.Add(time.Second), Outcome{Pod: &Pod{UID: "u"}}
-	if got := tried(f, now, accepted); len(got) > 0 {
-		t.Errorf("requests for %v while n8 is between two pods, want none", got)
+	accepted := Outcome{Pod: &Pod{UID: "u"}}
+	for range 2 {
+		if got, reason := tried(f, now, accepted), f.reasonOf(f.nodes["n9"]); len(got) > 0 || reason != reasonQuotaIsFull {
+			t.Errorf("while n8 is between two pods, n9 waits for %q, and %v have requests", reason, got)
+		}
+		now = now.Add(time.Second)
 	}
 	f.DeletePod(old.Name, old.UID)
 	for _, want := range []string{"n8", "n0", "n9"} {

@@ -75,6 +75,7 @@ func TestSimulationCatchesABrokenEngine(t *testing.T) {
 		},
 		"a full quota that is forgotten": {
 			sabotage{beforeNext: func(f *Fleet) {
+				f.quotaHasRefused = false
 				for _, n := range f.nodes {
 					n.editWork().overQuota = false
 					f.touch(n)
