@@ -49,12 +49,16 @@ func (r *round) pickCanary() *node {
 	// what uses up the budget. A fix has to get through then too.
 	healthy := r.candidates[needsSlot].Len() + r.candidates[needsBothSlots].Len() + r.pulls.candidates.Len() + r.count(isAhead)
 	outOfSlots := !r.hasSlotFor(needsSlot) && r.count(tookTarget) == r.count(runsTarget)
-	if healthy > 0 && !outOfSlots || r.count(tookTarget) >= r.share() {
+	if r.count(tookTarget) >= r.share() {
 		return nil
 	}
 	for _, q := range []queueName{needsNoSlot, turnedUnready} {
-		if n := r.candidates[q].head(); n != nil && r.canSend(n) {
-			return r.spread.best(&r.candidates[q])
+		if n := r.candidates[q].head(); n == nil || !r.canSend(n) {
+			continue
+		}
+		// One that broke after it was picked to pull has a place in the share already.
+		if best := r.spread.best(&r.candidates[q]); healthy == 0 || outOfSlots || best.assessment.facts.has(isAhead) {
+			return best
 		}
 	}
 	return nil

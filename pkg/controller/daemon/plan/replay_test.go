@@ -241,6 +241,13 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"round", 213, 229}, {"round", 213, 229}, {"restart", 286, 114}, {"report", 77, 59}, {"lose a request", 291, 202}, {"pass time well", 294, 348},
 			},
 		},
+		"the only node of a step is broken, and has pulled before a restart": {
+			history{Genre: &stagedRelease, Nodes: []int{0, 0}, Detail: 648055, Strategy: 581094, Choice: 495070, First: "v1", Second: "flaky"},
+			[]happening{
+				{"mounts fail or work", 97, 197}, {"choose other nodes", 33, 212}, {"let the release run", 275, 153}, {"delete revisions", 77, 59},
+				{"restart", 39, 332}, {"let the deadline pass", 302, 192},
+			},
+		},
 		"several canaries are due at once on nodes that were found drained long ago": {
 			history{Genre: &healthyRelease, Nodes: []int{0, 0, 0}, Policy: 0, Detail: 94550, Strategy: 648055, Choice: 675644, First: "v1", Second: "v1"},
 			[]happening{
