@@ -248,6 +248,13 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"restart", 39, 332}, {"let the deadline pass", 302, 192},
 			},
 		},
+		"a release is halted while the kubelet refuses a fallback's pod": {
+			history{Genre: &stagedRelease, Nodes: []int{0, 0, 355879, 0}, Policy: 641542, Detail: 414314, Strategy: 895590, First: "v1", Second: "v1"},
+			[]happening{
+				{"edit template", 298, 137}, {"let the release run", 275, 153}, {"request", 4, 116}, {"sync the DaemonRollout", 190, 306},
+				{"edit template", 275, 124}, {"node down or up", 244, 327}, {"let the release run", 252, 13},
+			},
+		},
 		"several canaries are due at once on nodes that were found drained long ago": {
 			history{Genre: &healthyRelease, Nodes: []int{0, 0, 0}, Policy: 0, Detail: 94550, Strategy: 648055, Choice: 675644, First: "v1", Second: "v1"},
 			[]happening{

@@ -40,6 +40,18 @@ func everyPod(change func(*pod)) func(*Fleet) {
 	}
 }
 
+// historyFor draws a history, with a policy under which the promise can be broken.
+func historyFor(promise string, seed int) history {
+	h := randomHistory.Example(seed)
+	switch promise {
+	case "AtLeastOne:":
+		h.Policy = 2
+	case "quota:":
+		h.Policy, h.Detail = 3, 1
+	}
+	return h
+}
+
 func TestSimulationCatchesABrokenEngine(t *testing.T) {
 	for name, tc := range map[string]struct {
 		sabotage sabotage
@@ -160,13 +172,7 @@ func TestSimulationCatchesABrokenEngine(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			for seed := range 20000 {
-				h := randomHistory.Example(seed)
-				switch tc.want {
-				case "AtLeastOne:":
-					h.Policy = 2
-				case "quota:":
-					h.Policy, h.Detail = 3, 1
-				}
+				h := historyFor(tc.want, seed)
 				if strings.HasPrefix(string(firstViolation(h, tc.sabotage)), tc.want) {
 					t.Logf("caught by history %d", seed)
 					return

@@ -46,7 +46,7 @@ func (v *view) replaceFailedPod() step {
 		return remove.as(tidies)
 	}
 	if v.oldPod != nil && p.Trouble.isPlacement() {
-		if v.fallingBack() {
+		if v.fallingBack() && !v.mayGetTraffic(v.oldPod) {
 			return v.clearTheWay().as(continuesUpdate)
 		}
 		remove.purpose = ToWithdraw
