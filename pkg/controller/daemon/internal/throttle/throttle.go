@@ -76,6 +76,7 @@ type Throttle struct {
 	flowcontrol.RateLimiter
 	backlogSize int
 	lanes       [laneCount]callQueue
+	workers     workers
 
 	mu sync.Mutex
 	// turns holds the backlogs that are not empty, the next to be served first.
@@ -95,7 +96,7 @@ type Throttle struct {
 
 // New wraps a first-come, first-served limiter.
 func New(inner flowcontrol.RateLimiter) *Throttle {
-	t := &Throttle{RateLimiter: inner}
+	t := &Throttle{RateLimiter: inner, workers: workers{idle: make(chan func())}}
 	for i := range t.lanes {
 		t.lanes[i] = callQueue{turn: make(chan struct{}, 1), recent: make(chan struct{}, mostRecentCalls)}
 	}
@@ -115,6 +116,7 @@ func (unlimited) QPS() float32 { return math.MaxFloat32 }
 func (t *Throttle) Close() {
 	t.end()
 	t.dispatcher.Wait()
+	t.workers.all.Wait()
 }
 
 // Wait lets the first request of a job through at once.
@@ -264,7 +266,9 @@ func (t *Throttle) start(b *backlog, p Priority) {
 	t.pace.count(now)
 	b.running++
 	t.running++
-	b.line.started.Go(func() {
+	b.line.started.Add(1)
+	t.workers.run(t.lifetime, func() {
+		defer b.line.started.Done()
 		first.job(context.WithValue(first.ctx, startedKey{}, &startedJob{slowAt: now.Add(windows[p].slowAfter)}))
 
 		t.mu.Lock()
