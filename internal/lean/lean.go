@@ -35,7 +35,7 @@ func NewClient(config *rest.Config, transport *http.Client, managers []string) (
 	if err != nil {
 		return nil, err
 	}
-	return client{whole, typedcorev1.New(core)}, nil
+	return client{whole, coreClient{typedcorev1.New(core)}}, nil
 }
 
 type client struct {

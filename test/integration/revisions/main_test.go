@@ -1,6 +1,6 @@
 // Package revisions tests, against a real API server and with no DaemonSet
-// controller running, the code that writes revisions, claims and owners. The
-// tests choose what its caches would show.
+// controller running, the code that writes revisions, claims and owners, and
+// deletes pods. The tests choose what its caches would show.
 package revisions
 
 import (
