@@ -111,6 +111,29 @@ func TestAnUpdateStopsUntilARefusedNodeHasItsPod(t *testing.T) {
 	}
 }
 
+func TestASurgeLeavesARaisedQuotaToAnEmptyNode(t *testing.T) {
+	s := newSim(t, settings{generation: 1, target: v1, policy: surge}, nodeFor(9, 0))
+	s.pass(time.Minute)
+	f, now := s.processes[0].fleet, s.now
+	f.SetNode(nodeFor(0, 0).info())
+	for range 10 {
+		now = now.Add(refusalSchedule.longest)
+		tried(f, now, overQuota)
+	}
+	s.now = now
+	s.release(v2)
+	s.showSettings(0)
+	var got []string
+	for range 2 {
+		now = now.Add(refusalSchedule.longest)
+		got = append(got, tried(f, now, overQuota)...)
+	}
+	got = append(got, tried(f, now.Add(refusalSchedule.longest), Outcome{Pod: &Pod{UID: "u"}})...)
+	if diff := cmp.Diff([]string{"n0", "n0", "n0", "n9"}, got); diff != "" {
+		t.Errorf("nodes tried (-want +got):\n%s", diff)
+	}
+}
+
 // joinOverQuota has the creates of one round refused, and lets their backoff pass.
 func (s *sim) joinOverQuota(n simNode) {
 	if s.nodes[n.name].name == "" {
