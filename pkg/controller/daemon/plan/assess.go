@@ -148,7 +148,7 @@ func (f *Fleet) assess(n *node, now time.Time) assessment {
 	f.tidyPull(&v)
 	f.measureGap(&v)
 	next := v.decide()
-	if next.verb == noVerb && !n.busy() && v.wake.IsZero() && n.work != nil {
+	if next.verb == noVerb && !n.busy() && v.wake.IsZero() && n.work != nil && !v.mayRetryAsCanary() {
 		// With nothing left to ask for, a failed request is no longer a trouble.
 		n.work.forgetFailedRequests()
 	}

@@ -31,8 +31,8 @@ type books struct {
 	confirmed map[string]int
 	// surveyed is true for a node whose last Survey was served with AtMostOne in force.
 	surveyed map[string]bool
-	// surveyFailed is when it was told that a Survey had failed, by its planner's record of the node.
-	surveyFailed map[*node]failedSurvey
+	// failed has each node's last failed Survey or refused write, by its planner's record of the node.
+	failed map[*node]failedRequest
 	// overQuota holds the settings under which a quota refused a node's last request, by the same record.
 	overQuota map[*node]int
 	// sawQuotaRefuse is true from the first such refusal on.
@@ -49,9 +49,9 @@ type books struct {
 	midTurn map[string]bool
 }
 
-type failedSurvey struct {
-	at    time.Time
-	under int
+type failedRequest struct {
+	*request
+	at time.Time
 }
 
 type taking struct {
@@ -73,7 +73,7 @@ func (t *taking) emptiedBy(p *process, under int) bool {
 }
 
 func newBooks() *books {
-	return &books{foundDrained: map[string]bool{}, inspected: map[string]time.Time{}, served: map[types.UID]bool{}, failedOn: map[string]bool{}, down: map[string]bool{}, taken: map[string]*taking{}, confirmed: map[string]int{}, surveyed: map[string]bool{}, surveyFailed: map[*node]failedSurvey{}, overQuota: map[*node]int{}}
+	return &books{foundDrained: map[string]bool{}, inspected: map[string]time.Time{}, served: map[types.UID]bool{}, failedOn: map[string]bool{}, down: map[string]bool{}, taken: map[string]*taking{}, confirmed: map[string]int{}, surveyed: map[string]bool{}, failed: map[*node]failedRequest{}, overQuota: map[*node]int{}}
 }
 
 func (b *books) refund(r *request) {

@@ -50,8 +50,17 @@ func (v *view) progressFacts() facts {
 
 // oldPodFacts leaves out a pod that has outstayed its grace period.
 func (v *view) oldPodFacts(p *pod, fitsGoal bool) facts {
-	draining := p.stopping() && (!p.Terminating || !v.reached(time.Unix(p.Due, 0)))
+	draining := v.drains(p)
 	return hasOutdated.when(fitsGoal && (!p.Terminating || draining)) | isDraining.when(draining)
+}
+
+// drains is true for a pod that is stopping, within its grace period. A delete that has been
+// refused before counts only once it is accepted, or each retry would end a stall.
+func (v *view) drains(p *pod) bool {
+	if p.Terminating {
+		return p.stopping() && !v.reached(time.Unix(p.Due, 0))
+	}
+	return p.stopping() && (p.write != deleteSent || v.node.readWork().rejection == nil)
 }
 
 func (v *view) targetFacts(p *pod, good bool) facts {

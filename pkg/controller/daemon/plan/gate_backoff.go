@@ -17,6 +17,13 @@ func (v *view) awaitsRetry() bool {
 	return retry.delay > 0 && (v.node.busy() || !v.reached(retry.until))
 }
 
+// mayRetryAsCanary is true for a while after a request has failed on a node that is no canary.
+// Its next step shows only if it is picked, so it seems to have none, but its backoff must last.
+func (v *view) mayRetryAsCanary() bool {
+	retry := v.node.readWork().requestBackoff
+	return retry.delay > 0 && v.pickingCanaries() && v.want != v.goal && !v.reached(retry.until.Add(canaryRefusalMemory))
+}
+
 // placementBackoff spaces out attempts on a node where the new pod found no place.
 // A fallback that has room to gain is not such an attempt.
 func placementBackoff(v *view, s step) closed {

@@ -74,6 +74,13 @@ var mishaps = []move{
 	{"restart", 2, func(s *sim, a, b int) { s.restart(a%len(s.processes), fate(b)%fateCount) }},
 	{"store a mark", 5, onProcess(func(s *sim, p *process, _ int) { s.storeMark(p) })},
 	{"lose a request", 2, onRequest(func(s *sim, p *process, r *request, b int) { s.execute(p, r, fate(b)%refused) })},
+	{"refuse a write", 1, onRequest(func(s *sim, p *process, r *request, _ int) {
+		if r.Verb == Create || r.Verb == Delete {
+			s.execute(p, r, refused)
+			s.reply(p, r)
+			s.think(p)
+		}
+	})},
 	{"all probes fail for a moment", 2, func(s *sim, a, _ int) { s.blip(time.Duration(1+a%4) * time.Second) }},
 }
 

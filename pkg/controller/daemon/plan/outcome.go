@@ -53,17 +53,25 @@ func (f *Fleet) Done(a Action, o Outcome, now time.Time) {
 			f.makeWayForPod(now)
 		}
 		work.requestBackoff.lengthen(now, refusalSchedule)
-		work.rejection, work.overQuota = trouble(CauseRequestRejected, o.Message), o.OverQuota
+		work.rejection, work.overQuota = rejectionOf(s, o), o.OverQuota
 		f.quotaHasRefused = f.quotaHasRefused || o.OverQuota && s.queue == emptyNodes
 	case !progressed:
 		work.requestBackoff.lengthen(now, retrySchedule)
 		// One hiccup is no trouble worth a condition.
 		if failed && work.requestBackoff.delay == retrySchedule.longest {
-			work.rejection, work.overQuota = trouble(CauseRequestRejected, o.Message), false
+			work.rejection, work.overQuota = rejectionOf(s, o), false
 		}
 	case endsRetries:
 		work.forgetFailedRequests()
 	}
+}
+
+// rejectionOf marks a delete, since the API server's message would read the same for a create.
+func rejectionOf(s step, o Outcome) *Trouble {
+	if s.verb == Delete {
+		return trouble(CauseRequestRejected, "cannot delete: "+o.Message)
+	}
+	return trouble(CauseRequestRejected, o.Message)
 }
 
 // learn puts what an outcome shows on record, and reports whether the node can

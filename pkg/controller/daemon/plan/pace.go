@@ -33,6 +33,9 @@ const (
 	quotaYield = 10 * time.Second
 	// quotaPatience is how long new nodes leave a full quota to a node whose old pod is stopping.
 	quotaPatience = time.Minute
+	// canaryRefusalMemory is how long after its backoff a refused node waits to be picked again.
+	// It is longer than a pause between two rounds of creates.
+	canaryRefusalMemory = 30 * time.Second
 	// inspectionLife is how long after it was found drained a node may start without another look.
 	inspectionLife = 30 * time.Second
 	// maxInFlight bounds the requests of one DaemonSet, and with that how old a

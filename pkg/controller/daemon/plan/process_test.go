@@ -391,8 +391,8 @@ func (s *sim) reply(p *process, r *request) {
 	if r.Verb == Inspect && r.outcome.Drained {
 		p.books.inspected[r.Node] = s.now
 	}
-	if r.Verb == Survey && r.outcome.Result != Succeeded {
-		p.books.surveyFailed[r.subject] = failedSurvey{s.now, r.under}
+	if r.Verb == Survey && r.outcome.Result != Succeeded || (r.Verb == Create || r.Verb == Delete) && r.outcome.Lasting {
+		p.books.failed[r.subject] = failedRequest{r, s.now}
 	}
 	if delete(p.books.overQuota, r.subject); r.outcome.OverQuota {
 		p.books.overQuota[r.subject], p.books.sawQuotaRefuse = r.under, true

@@ -136,6 +136,9 @@ func (s *sim) checkSent(p *process, r *request) {
 	if room := s.roomIn(p); r.Urgent && r.Verb != Delete && !r.joinsSurvey && room.Urgent <= 0 && (!r.EndsGap || room.Urgent+room.ForGaps <= 0) || !r.Urgent && room.Patient <= 0 {
 		s.violate("queue: %s of %s is decided while %d requests wait", r.Verb, r.Pod, s.queueLength)
 	}
+	if last, failed := p.books.failed[r.subject]; failed && last.Verb == r.Verb && last.Purpose == r.Purpose && last.under == r.under && s.now.Sub(last.at) < retrySchedule.first {
+		s.violate("back-off: %s on node %s is sent again %v after a failure", r.Verb, r.Node, s.now.Sub(last.at))
+	}
 	switch {
 	case r.Verb == Create && r.Purpose != ToSettle:
 		if imageOf(r.Revision) == s.seen(p).target {
@@ -143,10 +146,6 @@ func (s *sim) checkSent(p *process, r *request) {
 		}
 		s.checkVersion(p, r)
 		s.checkAbortHolds(p, r)
-	case r.Verb == Survey:
-		if last, failed := p.books.surveyFailed[r.subject]; failed && last.under == r.under && s.now.Sub(last.at) < retrySchedule.first {
-			s.violate("back-off: node %s is surveyed again %v after a failure", r.Node, s.now.Sub(last.at))
-		}
 	case r.Verb == Pull:
 		s.checkPull(p, r)
 	case r.Verb == Delete:

@@ -187,9 +187,7 @@ func (v *view) refitFacts() facts {
 	return isRefitting | isDraining.when(v.any(v.isDrainingMisfit)) | isUndrained.when(v.isUndrained())
 }
 
-func (v *view) isDrainingMisfit(p *pod) bool {
-	return p.misfit && p.stopping() && (!p.Terminating || !v.reached(time.Unix(p.Due, 0)))
-}
+func (v *view) isDrainingMisfit(p *pod) bool { return p.misfit && v.drains(p) }
 
 // beginRefit lets the node's progress count again.
 func (n *node) beginRefit() { n.refitting, n.milestone = true, 0 }
