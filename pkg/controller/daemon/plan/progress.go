@@ -71,12 +71,14 @@ func (c *progressClock) noteProgress(n *node, v *view, is facts) {
 		n.failedOnce, c.lastFailure = true, v.now
 	}
 	reached, at := n.milestone, v.now
-	switch {
+	switch rejection := n.readWork().rejection; {
 	case is.has(isPulled) && n.pull.puller != nil:
 		reached, at = imagesFetched, time.Unix(n.pull.puller.Created, 0)
 	case v.want != v.goal:
 	case v.proven(v.newPod):
 		reached, at = newPodAvailable, time.Unix(v.newPod.ReadySince, 0).Add(v.Policy.MinReady)
+	case rejection != nil && rejection.Cause == CauseRequestRejected, v.newPod != nil && v.newPod.write == createSent:
+		// A request that is refused on one node after another would put the deadline off each time.
 	case v.turn != "" && v.newPod != nil:
 		reached, at = newPodCreated, time.Unix(v.newPod.Created, 0)
 	case n.assessment.facts.has(isDraining) && !is.has(isDraining):
