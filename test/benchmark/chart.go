@@ -57,7 +57,8 @@ func chart(rows []row) string {
 		left := 10 + i*panelWidth
 		text(left, chartTop-14, ` font-weight="bold"`, panel.title)
 		shown := slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
-			return r.measure != panel.measure || !slices.Contains(settings, r.setting)
+			// The comparison with the bare program repeats Baton's figure, without the stock one.
+			return r.measure != panel.measure || r.stock == 0 || !slices.Contains(settings, r.setting)
 		})
 		var largest float64
 		for _, r := range shown {

@@ -73,6 +73,7 @@ func TestChartScalesBarsToTheLargestOfTheUpdateScenario(t *testing.T) {
 	}
 	if err := xml.Unmarshal([]byte(chart([]row{
 		{setting: "10 nodes", measure: memory, stock: 100, baton: 25},
+		{setting: "10 nodes", measure: memory, baton: 25},
 		{setting: "10 nodes", measure: cpuPerNode},
 		{setting: "another scenario", measure: memory, stock: 900, baton: 30},
 	})), &drawn); err != nil {
