@@ -9,11 +9,11 @@ import (
 	"github.com/baton-k8s/baton/staging/wellknown"
 )
 
-// canaryOfFour has begun a release whose step is one node of four.
+// canaryOfFour has begun a release whose step is one node of four, with a short deadline.
 func canaryOfFour(t *testing.T, policy apis.Policy) (*Fleet, time.Time) {
 	t.Helper()
-	s := newSim(t, settings{generation: 1, target: v1, policy: policy}, nodeFor(0, 0), nodeFor(1, 0), nodeFor(2, 0), nodeFor(3, 0))
-	s.pass(time.Minute)
+	s := rolledOut(t, policy, v1)
+	s.edit(func(s *settings) { s.policy.ProgressDeadline = 10 * time.Second })
 	s.release(v2)
 	s.grant(canary(1))
 	s.showSettings(0)
@@ -26,7 +26,6 @@ func TestARefusedCanaryIsRetriedSeldomAndStaysBlocked(t *testing.T) {
 }
 
 func refuseEveryCanary(t *testing.T, policy apis.Policy) {
-	policy.ProgressDeadline = 10 * time.Second
 	f, began := canaryOfFour(t, policy)
 	// Each node has eight short delays, and then one request for each of the longest.
 	const lasts, most = 5 * time.Minute, 4 * (9 + 10)

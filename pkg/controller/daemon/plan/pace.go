@@ -33,7 +33,7 @@ const (
 	quotaYield = 10 * time.Second
 	// quotaPatience is how long new nodes leave a full quota to a node whose old pod is stopping.
 	quotaPatience = time.Minute
-	// canaryRefusalMemory is how long after its backoff a refused node waits to be picked again.
+	// canaryRefusalMemory is how long after its backoff a node that is no canary keeps its refusal.
 	// It is longer than a pause between two rounds of creates.
 	canaryRefusalMemory = 30 * time.Second
 	// inspectionLife is how long after it was found drained a node may start without another look.
