@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/component-base/featuregate"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	"k8s.io/component-base/term"
+	"k8s.io/klog/v2"
 
 	"github.com/baton-k8s/baton/cmd/baton-controller-manager/app/options"
 	"github.com/baton-k8s/baton/internal/version"
@@ -41,7 +41,7 @@ func NewCommand() *cobra.Command {
 			if err := startLogging(opts.Logs); err != nil {
 				return err
 			}
-			useOneCore()
+			avoidWakeUps(klog.Background())
 			ctx, restoreSignals := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer restoreSignals()
 			// A second signal ends the process without waiting.
@@ -62,14 +62,6 @@ func NewCommand() *cobra.Command {
 	width, _, _ := term.TerminalSize(cmd.OutOrStdout())
 	cliflag.SetUsageAndHelpFunc(cmd, sections, width)
 	return cmd
-}
-
-// useOneCore leaves the last word to $GOMAXPROCS. The work is short steps that
-// goroutines hand to each other, and with more cores each hand-over wakes a thread.
-func useOneCore() {
-	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(1)
-	}
 }
 
 func startLogging(config *logsapi.LoggingConfiguration) error {
