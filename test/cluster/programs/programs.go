@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -142,16 +143,16 @@ func pinnedProgram(ctx context.Context, folder, name, cost, pkg string, goArgs .
 	return filepath.Join(dir, name), err
 }
 
-// buildPinned renames the result into place, so that an interrupted build never
-// passes for a cached program.
+// buildPinned links statically, as Kubernetes' releases do. It renames the result into
+// place, so that an interrupted build never passes for a cached program.
 func buildPinned(ctx context.Context, path, pkg string, goArgs ...string) error {
 	root, err := Root()
 	if err != nil {
 		return err
 	}
 	partial := path + ".partial"
-	goArgs = append(goArgs, "-buildvcs=false", "-o", partial, pkg)
-	if err := run(ctx, filepath.Join(root, "hack", "kubernetes"), "go", goArgs...); err != nil {
+	command := slices.Concat([]string{"CGO_ENABLED=0", "go"}, goArgs, []string{"-buildvcs=false", "-o", partial, pkg})
+	if err := run(ctx, filepath.Join(root, "hack", "kubernetes"), "env", command...); err != nil {
 		return err
 	}
 	return os.Rename(partial, path)
