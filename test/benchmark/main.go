@@ -77,7 +77,7 @@ func parse(args []string) (*settings, error) {
 	flags.StringSliceVar(&s.scenarios, "scenarios", []string{"update"}, help+"\n  all       every one of these\n")
 	flags.IntSliceVar(&s.sizes, "sizes", []int{500, 1000, 5000}, "Numbers of nodes for update, install, plan and status.")
 	flags.StringSliceVar(&s.variants, "variants", variantNames(), "Other updates to compare Baton's plain one with.")
-	flags.IntVar(&s.rounds, "rounds", 3, "How often update, foreign and many repeat their turns. They report the medians.")
+	flags.IntVar(&s.rounds, "rounds", 3, "How often update, policies, foreign and many repeat their turns. They report the medians.")
 	flags.IntSliceVar(&s.manyNodes, "many-nodes", []int{20, 100}, "Numbers of nodes for many.")
 	flags.IntVar(&s.pods, "pods", 150000, "Number of pods for status.")
 	flags.IntVar(&s.nodes, "nodes", 1000, "Number of nodes for busy, policies, prepull and beside.")

@@ -11,58 +11,58 @@ import (
 // policyWidth is wider than the 1% of update because AtLeastOne adds two seconds to each wave.
 const policyWidth = "5%"
 
-// policyCases pair each policy with the strategy that the stock controller, which
+// budgetField is the field of a rolling update that is not zero.
+type budgetField string
+
+const maxSurge, maxUnavailable budgetField = "maxSurge", "maxUnavailable"
+
+// policyCase pairs a policy with the strategy that the stock controller, which
 // ignores the annotation, comes closest to it with.
-var policyCases = []struct {
-	policy wellknown.PodPolicy
-	surges bool
-}{
-	{wellknown.BestEffort, true}, {wellknown.AtLeastOne, true},
-	{wellknown.BestEffort, false}, {wellknown.AtMostOne, false},
+type policyCase struct {
+	policy   wellknown.PodPolicy
+	strategy budgetField
 }
+
+var policyCases = []policyCase{
+	{wellknown.BestEffort, maxSurge}, {wellknown.BestEffort, maxUnavailable},
+	{wellknown.AtLeastOne, maxSurge}, {wellknown.AtMostOne, maxUnavailable},
+}
+
+// podRequests are those of all clients, the scheduler and the kubelets too.
+const podRequests measure = "Pod requests"
 
 func runPolicies(ctx context.Context, s *settings, r *report) error {
-	got := make([]comparison, len(policyCases))
-	for i := range got {
-		got[i] = comparison{}
-	}
-	for _, c := range s.controllers() {
-		all, err := inWorld(ctx, s.nodes, func(w *world) []figures { return w.updateUnderPolicies(c) })
-		if err != nil {
-			return fmt.Errorf("with %s: %w", c, err)
+	_, err := inWorld(ctx, s.nodes, func(w *world) struct{} {
+		w.setUp(newDaemonSets(agents))
+		for _, p := range policyCases {
+			w.compareUnder(p, *s, r)
 		}
-		for i := range all {
-			got[i][c] = all[i]
-		}
-	}
-	for i, p := range policyCases {
-		strategy := "maxUnavailable"
-		if p.surges {
-			strategy = "maxSurge"
-		}
-		r.add(fmt.Sprintf("%s, %s %s", p.policy, strategy, policyWidth), got[i], nil, updating.cpu(), updating.server(), updating.wall())
-	}
-	return nil
+		return struct{}{}
+	})
+	return err
 }
 
-func (w *world) updateUnderPolicies(c controller) []figures {
-	m := w.start(c, rateLimit)
-	w.deploy(newDaemonSets(agents)...)
-	all := make([]figures, len(policyCases))
-	for i, p := range policyCases {
-		if c == stock && p.policy != wellknown.BestEffort {
-			continue
+func (w *world) compareUnder(p policyCase, s settings, r *report) {
+	w.edit(agents[0], func(ds *build.DaemonSetBuilder) {
+		if ds.Policy(p.policy).MaxUnavailable(policyWidth); p.strategy == maxSurge {
+			ds.MaxSurge(policyWidth)
 		}
-		w.edit(agents[0], func(ds *build.DaemonSetBuilder) {
-			if ds.Policy(p.policy).MaxUnavailable(policyWidth); p.surges {
-				ds.MaxSurge(policyWidth)
-			}
-		})
-		w.awaitStatus(agents[0])
-		all[i] = figures{}
-		w.measureUpdate(m, all[i])
+	})
+	s.batonOnly = s.batonOnly || p.policy != wellknown.BestEffort
+	setting := fmt.Sprintf("%s, %s %s", p.policy, p.strategy, policyWidth)
+	if got, err := s.inRounds(setting, func(c controller) (figures, error) { return w.updateAndCount(c), w.err }, nil, medians); err == nil {
+		r.add(setting, got, nil, updating.cpu(), updating.server(), updating.wall(), podRequests, statusWrites)
 	}
-	return all
+}
+
+func (w *world) updateAndCount(c controller) figures {
+	requests := func() float64 { return w.serverCount("apiserver_request_total", "resource=pods") }
+	got, m := figures{}, w.takeOver(c, agents...)
+	before := requests()
+	w.measureUpdate(m, got)
+	got[podRequests] = requests() - before
+	w.stop(m)
+	return got
 }
 
 const podLists measure = "Pod lists"
