@@ -33,8 +33,8 @@ type books struct {
 	surveyed map[string]bool
 	// failed has each node's last failed Survey or refused write, by its planner's record of the node.
 	failed map[*node]failedRequest
-	// overQuota holds the settings under which a quota refused a node's last request, by the same record.
-	overQuota map[*node]int
+	// overQuota holds a node's last request if a quota refused it, by the same record.
+	overQuota map[*node]*request
 	// sawQuotaRefuse is true from the first such refusal on.
 	sawQuotaRefuse bool
 	// widestShare is the most nodes that it was ever allowed to give the target.
@@ -73,7 +73,7 @@ func (t *taking) emptiedBy(p *process, under int) bool {
 }
 
 func newBooks() *books {
-	return &books{foundDrained: map[string]bool{}, inspected: map[string]time.Time{}, served: map[types.UID]bool{}, failedOn: map[string]bool{}, down: map[string]bool{}, taken: map[string]*taking{}, confirmed: map[string]int{}, surveyed: map[string]bool{}, failed: map[*node]failedRequest{}, overQuota: map[*node]int{}}
+	return &books{foundDrained: map[string]bool{}, inspected: map[string]time.Time{}, served: map[types.UID]bool{}, failedOn: map[string]bool{}, down: map[string]bool{}, taken: map[string]*taking{}, confirmed: map[string]int{}, surveyed: map[string]bool{}, failed: map[*node]failedRequest{}, overQuota: map[*node]*request{}}
 }
 
 func (b *books) refund(r *request) {

@@ -93,3 +93,23 @@ func TestARefusedRequestIsNoProgress(t *testing.T) {
 		})
 	}
 }
+
+// checkIsNoProgress keeps a change that has touched no pod from counting as one that stopped or was created.
+func (s *sim) checkIsNoProgress(p *process, what string, change func()) {
+	if !p.acts() {
+		change()
+		return
+	}
+	p.fleet.refresh(s.now)
+	before := make(map[*node]milestone, len(p.fleet.nodes))
+	for _, n := range p.fleet.nodes {
+		before[n] = n.milestone
+	}
+	change()
+	p.fleet.refresh(s.now)
+	for n, was := range before {
+		if n.milestone > was && (n.milestone == oldPodStopped || n.milestone == newPodCreated) {
+			s.violate("deadline: %s counts as progress", what)
+		}
+	}
+}

@@ -304,7 +304,9 @@ func (s *sim) think(p *process) {
 		s.sabotage.onRoom(&room)
 	}
 	s.showEvents(p)
-	actions, wake := p.fleet.NextWithin(s.now, room)
+	var actions []Action
+	var wake time.Time
+	s.checkIsNoProgress(p, "a request without an answer", func() { actions, wake = p.fleet.NextWithin(s.now, room) })
 	p.wake = earliest(p.wake, wake)
 	for i, a := range actions {
 		if s.sabotage.onAction != nil {
@@ -395,9 +397,13 @@ func (s *sim) reply(p *process, r *request) {
 		p.books.failed[r.subject] = failedRequest{r, s.now}
 	}
 	if delete(p.books.overQuota, r.subject); r.outcome.OverQuota {
-		p.books.overQuota[r.subject], p.books.sawQuotaRefuse = r.under, true
+		p.books.overQuota[r.subject], p.books.sawQuotaRefuse = r, true
 	}
-	p.fleet.Done(r.Action, *r.outcome, s.now)
+	if done := func() { p.fleet.Done(r.Action, *r.outcome, s.now) }; r.outcome.Lasting {
+		s.checkIsNoProgress(p, "a refusal", done)
+	} else {
+		done()
+	}
 }
 
 func (s *sim) run(p simPod) {

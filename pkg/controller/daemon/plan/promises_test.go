@@ -166,6 +166,7 @@ func (s *sim) checkSent(p *process, r *request) {
 	}
 	s.checkGapGoesFirst(p, r)
 	s.checkOwedQuotaStays(p, r)
+	s.checkEmptyNodeGetsQuotaFirst(p, r)
 	s.checkConfigIsThere(p, r)
 	s.checkInspection(p, r)
 	s.checkOverrides(p, r)

@@ -157,7 +157,7 @@ func (s *sim) joinOverQuota(n simNode) {
 
 // checkOwedQuotaStays holds a node that a quota has refused back from what an update is about to free.
 func (s *sim) checkOwedQuotaStays(p *process, r *request) {
-	if under, refused := p.books.overQuota[r.subject]; !refused || under != r.under || r.Purpose != ToServe || r.EndsGap {
+	if refused := p.books.overQuota[r.subject]; refused == nil || refused.under != r.under || r.Purpose != ToServe || r.EndsGap {
 		return
 	}
 	for name, t := range p.books.taken {
@@ -165,6 +165,20 @@ func (s *sim) checkOwedQuotaStays(p *process, r *request) {
 		stopping := old.UID == t.by.UID && old.Terminating && s.now.Sub(time.Unix(old.DeletedAt, 0)) < quotaPatience
 		if stopping && t.emptiedBy(p, r.under) && p.pods.count(name, anyPod) == 1 && node.name != "" && !node.down && !node.tainted && p.selects(node) && p.inShare(name) {
 			s.violate("quota: %s may take what %s is about to free", r.Pod, old.Name)
+		}
+	}
+}
+
+// checkEmptyNodeGetsQuotaFirst keeps an update off serving nodes while a quota keeps another node empty.
+func (s *sim) checkEmptyNodeGetsQuotaFirst(p *process, r *request) {
+	if r.Purpose != ToUpdate || r.Verb != Create && r.Verb != Delete || p.books.taken[r.Node] != nil ||
+		p.pods.count(r.Node, anyPod) != 1 || p.pods.count(r.Node, simPod.serving) != 1 {
+		return
+	}
+	for _, name := range s.nodeNames() {
+		refused := p.books.overQuota[p.fleet.nodes[name]]
+		if refused != nil && refused.Purpose == ToServe && refused.under == r.under && p.pods.count(name, anyPod) == 0 && p.takesAsEligible(refused.Action) && !p.nodes[name].down {
+			s.violate("quota for an empty node: %s of %s goes on with the update while node %s is refused", r.Verb, r.Pod, name)
 		}
 	}
 }

@@ -40,6 +40,14 @@ func everyPod(change func(*pod)) func(*Fleet) {
 	}
 }
 
+func forgetQuota(f *Fleet) {
+	f.quotaHasRefused = false
+	for _, n := range f.nodes {
+		n.editWork().overQuota = false
+		f.touch(n)
+	}
+}
+
 // historyFor draws a history, with a policy under which the promise can be broken.
 func historyFor(promise string, seed int) history {
 	h := randomHistory.Example(seed)
@@ -85,15 +93,15 @@ func TestSimulationCatchesABrokenEngine(t *testing.T) {
 			sabotage{onRoom: func(r *Room) { r.Urgent = everything }},
 			"queue:",
 		},
-		"a full quota that is forgotten": {
+		"a full quota that new nodes forget":  {sabotage{beforeNext: forgetQuota}, "quota:"},
+		"a full quota that an update forgets": {sabotage{beforeNext: forgetQuota}, "quota for an empty node:"},
+		"progress that counts twice": {
 			sabotage{beforeNext: func(f *Fleet) {
-				f.quotaHasRefused = false
 				for _, n := range f.nodes {
-					n.editWork().overQuota = false
-					f.touch(n)
+					n.milestone = 0
 				}
 			}},
-			"quota:",
+			"deadline:",
 		},
 		"a stable mark that is taken on trust": {
 			sabotage{onSpec: func(s *Spec) { s.History.Target.Applied.Marked = true }},
