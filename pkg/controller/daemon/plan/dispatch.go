@@ -23,6 +23,8 @@ const (
 	underWay
 	// needsNoSlot holds what replaces a pod that was broken before, or has its slot.
 	needsNoSlot
+	// previews holds the second pods of a blue-green release, which have no budget.
+	previews
 	// turnedUnready holds what replaces a pod that has stopped serving during the update.
 	turnedUnready
 	// needsBothSlots holds fallbacks: until its old pod's delete is accepted, such
@@ -84,7 +86,7 @@ func (f *Fleet) NextWithin(now time.Time, room Room) (actions []Action, wake tim
 		f.serving.idle()
 		f.endingGaps.idle()
 	}
-	if f.queues[needsNoSlot].Len()+f.queues[turnedUnready].Len()+f.queues[needsSlot].Len() == 0 {
+	if f.queues[needsNoSlot].Len()+f.queues[previews].Len()+f.queues[turnedUnready].Len()+f.queues[needsSlot].Len() == 0 {
 		f.updating.idle()
 	}
 	r.wake = earliest(r.wake, f.advanceClock(now))

@@ -5,7 +5,7 @@ import "time"
 // An update that deletes first frees a pod's share of a ResourceQuota for a moment. If a
 // new node took it, a node that served would stay empty. So the update stops while a quota
 // keeps a node empty, as the stock controller's does, and new nodes wait for its gaps to close.
-// A surge stops too, or it would take each free share before the empty node's next attempt.
+// A surge and a preview stop too, or they would take each free share before the empty node's next attempt.
 
 const (
 	reasonQuotaIsFull Reason = "QuotaFull"
@@ -55,7 +55,7 @@ func (f *Fleet) quotaWait(n *node) Reason {
 	case !f.quotaIsTight():
 	case needsFirstPod(n) && f.totals.of(isOwedQuota) > 0:
 		return reasonQuotaIsOwed
-	case n.assessment.queue == needsSlot && f.emptyNodeWantsQuota():
+	case (n.assessment.queue == needsSlot || n.assessment.queue == previews) && f.emptyNodeWantsQuota():
 		return reasonQuotaIsFull
 	}
 	return ""

@@ -255,6 +255,10 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"edit template", 275, 124}, {"node down or up", 244, 327}, {"let the release run", 252, 13},
 			},
 		},
+		"a node joins under a full quota during a preview": {
+			history{Genre: &anyPermit, Nodes: []int{0, 0}, First: "v3", Second: "v1"},
+			[]happening{{"edit permit", 349, 183}, {"a node joins under a full quota", 194, 235}},
+		},
 		"several canaries are due at once on nodes that were found drained long ago": {
 			history{Genre: &healthyRelease, Nodes: []int{0, 0, 0}, Policy: 0, Detail: 94550, Strategy: 648055, Choice: 675644, First: "v1", Second: "v1"},
 			[]happening{

@@ -8,7 +8,7 @@ import (
 // completePreview gives a node both revisions of a blue-green release, and removes
 // neither. It takes the place of the steps for Outdated, Surging and Current.
 func (v *view) completePreview() step {
-	add := step{verb: Create, queue: needsNoSlot, purpose: ToUpdate, revision: v.goal, kind: startsUpdate}
+	add := step{verb: Create, queue: previews, purpose: ToUpdate, revision: v.goal, kind: startsUpdate}
 	if v.phase == phaseCurrent {
 		add.kind, add.queue, add.purpose, add.revision = restoresBlue, emptyNodes, ToServe, v.baseline
 	}
