@@ -74,7 +74,7 @@ func (v *view) nameIfOverdue(a *assessment, stalled stall) {
 		// A network plugin that does not come up is why its node is down.
 		if isOverdue && a.symptom.Cause != CauseNotStarted && a.symptom.Cause != CauseSandboxFailed {
 			a.trouble = a.symptom
-		} else if stalled == stalledOnDownNodes && a.facts.has(fitsTarget|isMisscheduled) {
+		} else if v.stallsByBeingDown(a.facts, stalled) {
 			a.trouble = nodeDown
 		}
 	case isOverdue:
@@ -85,6 +85,12 @@ func (v *view) nameIfOverdue(a *assessment, stalled stall) {
 		a.trouble = v.holdsUpUpdate(a)
 	}
 	a.state = v.state(a.facts, a.trouble)
+}
+
+// stallsByBeingDown is true for a canary, which keeps its place in the share, and for all nodes if none is live.
+func (v *view) stallsByBeingDown(is facts, stalled stall) bool {
+	isCanary := v.pickingCanaries() && is.has(tookTarget)
+	return stalled != notStalled && isCanary || stalled == stalledOnDownNodes && is.has(fitsTarget|isMisscheduled)
 }
 
 // symptom is why the pod that the node should run is not Ready, if a kubelet is there to say.

@@ -259,6 +259,13 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 			history{Genre: &anyPermit, Nodes: []int{0, 0}, First: "v3", Second: "v1"},
 			[]happening{{"edit permit", 349, 183}, {"a node joins under a full quota", 194, 235}},
 		},
+		"a canary is down, and its labels change": {
+			history{Genre: &stagedRelease, Nodes: []int{0, 0}, Detail: 247535, First: "v1", Second: "also-broken"},
+			[]happening{
+				{"crash pod", 66, 40}, {"let the release run", 59, 248}, {"node down or up", 203, 99},
+				{"move a node to another pool", 95, 133}, {"let the deadline pass", 8, 233},
+			},
+		},
 		"several canaries are due at once on nodes that were found drained long ago": {
 			history{Genre: &healthyRelease, Nodes: []int{0, 0, 0}, Policy: 0, Detail: 94550, Strategy: 648055, Choice: 675644, First: "v1", Second: "v1"},
 			[]happening{
