@@ -72,6 +72,11 @@ func (t *taking) emptiedBy(p *process, under int) bool {
 	return t != nil && t.planner == p.fleet && !t.recovered && t.by.Verb == Delete && t.by.Purpose == ToUpdate && t.by.under == under
 }
 
+// endsOn is true for a state of the node in which it counts no longer, whether a watch or a list shows it.
+func (t *taking) endsOn(n simNode) bool {
+	return n.tainted || n.down && t != nil && t.byEarlierTemplate
+}
+
 func newBooks() *books {
 	return &books{foundDrained: map[string]bool{}, inspected: map[string]time.Time{}, served: map[types.UID]bool{}, failedOn: map[string]bool{}, down: map[string]bool{}, taken: map[string]*taking{}, confirmed: map[string]int{}, surveyed: map[string]bool{}, failed: map[*node]failedRequest{}, overQuota: map[*node]*request{}}
 }
@@ -236,7 +241,7 @@ func (s *sim) sawNode(p *process, c change[simNode]) {
 		delete(p.books.failedOn, c.object.name)
 	}
 	p.books.down[c.object.name] = c.object.down && !c.deleted
-	if t := p.books.taken[c.object.name]; c.deleted || c.object.tainted || c.object.down && t != nil && t.byEarlierTemplate {
+	if c.deleted || p.books.taken[c.object.name].endsOn(c.object) {
 		delete(p.books.taken, c.object.name)
 	}
 	s.noteShare(p)

@@ -130,7 +130,7 @@ func (s *sim) boot(b *books, past Past) *process {
 		p.nodes[name], b.down[name] = s.nodes[name], s.nodes[name].down
 		p.fleet.SetNode(s.nodes[name].info())
 	}
-	maps.DeleteFunc(b.taken, func(name string, _ *taking) bool { return p.nodes[name].name == "" || p.nodes[name].tainted })
+	maps.DeleteFunc(b.taken, func(name string, t *taking) bool { return p.nodes[name].name == "" || t.endsOn(p.nodes[name]) })
 	s.relist(p)
 	s.listPullers(p)
 	s.readPermit(p)

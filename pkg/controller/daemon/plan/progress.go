@@ -81,7 +81,7 @@ func (c *progressClock) noteProgress(n *node, v *view, is facts) {
 		// A request that is refused on one node after another would put the deadline off each time.
 	case v.turn != "" && v.newPod != nil:
 		reached, at = newPodCreated, time.Unix(v.newPod.Created, 0)
-	case n.assessment.facts.has(isDraining) && !is.has(isDraining):
+	case n.assessment.facts.has(isDraining) && !is.has(isDraining) && !v.any(v.isDrainingMisfit):
 		reached = oldPodStopped
 	}
 	if reached <= n.milestone {

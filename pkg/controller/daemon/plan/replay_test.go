@@ -266,6 +266,21 @@ func TestRareHistoriesKeepEveryPromise(t *testing.T) {
 				{"move a node to another pool", 95, 133}, {"let the deadline pass", 8, 233},
 			},
 		},
+		"a restart is what shows that a node of the last template is down": {
+			history{Genre: &anyPermit, Nodes: []int{0, 0, 225214}, First: "v3", Second: "v1"},
+			[]happening{
+				{"taint node", 211, 338}, {"pass time well", 123, 85}, {"node down or up", 33, 64}, {"edit template", 286, 114},
+				{"show pods", 151, 305}, {"show settings", 325, 115}, {"restart", 309, 346}, {"pass time well", 121, 173},
+			},
+		},
+		"a refit goes on after a restart, beside a misfit that is stopping": {
+			history{Genre: &stagedRelease, Nodes: []int{0, 0}, Policy: 648055, First: "draining", Second: "zoned"},
+			[]happening{
+				{"let the release run", 240, 59}, {"node sickens or heals", 240, 268}, {"edit policy", 72, 79}, {"restore an earlier template", 190, 306},
+				{"show settings", 151, 305}, {"restore an earlier template", 190, 306}, {"let the release run", 204, 25}, {"restore an earlier template", 12, 350},
+				{"move all nodes to another pool", 192, 5}, {"round", 166, 23}, {"restart", 120, 119}, {"round", 314, 159},
+			},
+		},
 		"several canaries are due at once on nodes that were found drained long ago": {
 			history{Genre: &healthyRelease, Nodes: []int{0, 0, 0}, Policy: 0, Detail: 94550, Strategy: 648055, Choice: 675644, First: "v1", Second: "v1"},
 			[]happening{
