@@ -10,7 +10,7 @@ import (
 	"github.com/baton-k8s/baton/internal/timerslack"
 )
 
-// timerSlack is short beside the batch period, which is the manager's shortest timer.
+// timerSlack is half of the manager's shortest timer, which is the pause between two batches of events.
 const timerSlack = 4 * time.Millisecond
 
 // avoidWakeUps leaves the last word to $GOMAXPROCS. The work is short steps that goroutines

@@ -54,7 +54,7 @@ func newClients(config *rest.Config, batchPeriod time.Duration) (*clients, error
 	if c.metadata, err = metadata.NewForConfigAndClient(config, transport); err != nil {
 		return nil, err
 	}
-	config.Dial = batch.Dial(config.Dial, batchPeriod, func() bool { return c.throttle.Load() >= throttle.Busy })
+	config.Dial = batch.Dial(config.Dial, func() time.Duration { return c.throttle.Load().Period(batchPeriod) })
 	config.Wrap(batch.Watches)
 	if transport, err = rest.HTTPClientFor(config); err != nil {
 		return nil, err

@@ -21,9 +21,12 @@ const (
 // DialFunc opens a connection, as rest.Config's Dial does.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
-// Dial returns a dialer whose connections pause for a period between reads while busy says
-// so, and messages keep coming. With a nil dial it dials as client-go does.
-func Dial(dial DialFunc, period time.Duration, busy func() bool) DialFunc {
+// Period says how long a connection may pause between two reads at present. It may be zero.
+type Period func() time.Duration
+
+// Dial returns a dialer whose connections pause between reads while messages keep coming.
+// With a nil dial it dials as client-go does.
+func Dial(dial DialFunc, period Period) DialFunc {
 	if dial == nil {
 		dial = (&net.Dialer{Timeout: dialPatience, KeepAlive: dialPatience}).DialContext
 	}
@@ -32,7 +35,7 @@ func Dial(dial DialFunc, period time.Duration, busy func() bool) DialFunc {
 		if err != nil {
 			return nil, err
 		}
-		return newConn(inner, period, busy), nil
+		return newConn(inner, period), nil
 	}
 }
 
@@ -46,8 +49,8 @@ type conn struct {
 	in      *bufio.Reader
 }
 
-func newConn(inner net.Conn, period time.Duration, busy func() bool) *conn {
-	pace := &pacedReader{source: inner, period: period, busy: busy, endPause: make(chan struct{}, 1)}
+func newConn(inner net.Conn, period Period) *conn {
+	pace := &pacedReader{source: inner, period: period, endPause: make(chan struct{}, 1)}
 	return &conn{Conn: inner, pace: pace, in: bufio.NewReaderSize(pace, batchSize)}
 }
 

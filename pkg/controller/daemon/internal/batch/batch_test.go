@@ -48,12 +48,12 @@ func (s *socket) Read(p []byte) (int, error) {
 	return s.waiting.Read(p)
 }
 
-func always() bool { return true }
+func always() time.Duration { return pause }
 
-func connect(t *testing.T, busy func() bool) (*socket, net.Conn) {
+func connect(t *testing.T, period Period) (*socket, net.Conn) {
 	t.Helper()
 	s := &socket{changed: sync.NewCond(&sync.Mutex{})}
-	c, err := Dial(func(context.Context, string, string) (net.Conn, error) { return s, nil }, pause, busy)(t.Context(), "tcp", "")
+	c, err := Dial(func(context.Context, string, string) (net.Conn, error) { return s, nil }, period)(t.Context(), "tcp", "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,17 +63,17 @@ func connect(t *testing.T, busy func() bool) (*socket, net.Conn) {
 func TestMessagesShareReadsAndAreAtMostAPauseLate(t *testing.T) {
 	const messages = 201
 	for name, tc := range map[string]struct {
-		gap, latest time.Duration
-		mostReads   int
-		idle        bool
+		period, gap, latest time.Duration
+		mostReads           int
 	}{
-		"quiet": {gap: pause + time.Millisecond, latest: 0, mostReads: messages},
-		"busy":  {gap: pause / 10, latest: pause, mostReads: 22},
-		"idle":  {gap: pause / 10, latest: 0, mostReads: messages, idle: true},
+		"quiet":                       {period: pause, gap: pause + time.Millisecond, latest: 0, mostReads: messages},
+		"busy":                        {period: pause, gap: pause / 10, latest: pause, mostReads: 22},
+		"busy, with a shorter period": {period: pause / 2, gap: pause / 10, latest: pause / 2, mostReads: 42},
+		"without a period":            {gap: pause / 10, latest: 0, mostReads: messages},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s, c := connect(t, func() bool { return !tc.idle })
+				s, c := connect(t, func() time.Duration { return tc.period })
 				began := time.Now()
 				go func() {
 					for range messages {
@@ -140,7 +140,7 @@ func TestAPauseHoldsUpNeitherCloseNorADeadline(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			near, far := net.Pipe()
-			c, failure := newConn(near, pause, always), make(chan error)
+			c, failure := newConn(near, always), make(chan error)
 			go func() {
 				_, err := io.ReadAll(c)
 				failure <- err
@@ -208,7 +208,7 @@ func TestEveryByteComesInOrderAndThenTheError(t *testing.T) {
 
 func TestAFailedDialIsReported(t *testing.T) {
 	refused := errors.New("connection refused")
-	c, err := Dial(func(context.Context, string, string) (net.Conn, error) { return nil, refused }, pause, always)(t.Context(), "tcp", "")
+	c, err := Dial(func(context.Context, string, string) (net.Conn, error) { return nil, refused }, always)(t.Context(), "tcp", "")
 	if c != nil || !errors.Is(err, refused) {
 		t.Errorf("got %v and %v, want no connection and %v", c, err, refused)
 	}

@@ -15,8 +15,7 @@ const instant = 500 * time.Microsecond
 // pieces, and a pause after the first would hold back the event that a wave waits for.
 type pacedReader struct {
 	source io.Reader
-	period time.Duration
-	busy   func() bool
+	period Period
 	// pauseUntil is zero if the next read follows no pause.
 	pauseUntil time.Time
 
@@ -25,20 +24,24 @@ type pacedReader struct {
 }
 
 func (r *pacedReader) Read(p []byte) (int, error) {
-	// A spell is quiet if nothing comes for a period, of which a pause leaves nothing.
-	quietAfter := r.period
-	if !r.pauseUntil.IsZero() {
+	paused := !r.pauseUntil.IsZero()
+	if paused {
 		r.pause()
-		r.pauseUntil, quietAfter = time.Time{}, instant
+		r.pauseUntil = time.Time{}
 	}
 	// Let the last batch be decoded, or a long list piles up in HTTP/2's buffers.
 	runtime.Gosched()
 	began := time.Now()
 	n, err := r.source.Read(p)
-	if now := time.Now(); err == nil && n < len(p) && now.Sub(began) < quietAfter && r.busy() {
-		r.pauseUntil = now.Add(r.period)
+	if err != nil || n == len(p) {
+		return n, err
 	}
-	return n, err
+	// A spell is quiet if nothing comes for a period, of which a pause leaves nothing.
+	now, period := time.Now(), r.period()
+	if waited := now.Sub(began); waited < period && (!paused || waited < instant) {
+		r.pauseUntil = now.Add(period)
+	}
+	return n, nil
 }
 
 func (r *pacedReader) pause() {

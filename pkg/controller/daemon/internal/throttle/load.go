@@ -24,6 +24,12 @@ const (
 	paceMemory = 2 * time.Second
 )
 
+// Period is how long messages may wait to be read together. Without a backlog each
+// wave of an update waits for an event, and so is longer by a part of the period.
+func (l Load) Period(longest time.Duration) time.Duration {
+	return [...]time.Duration{Light: 0, Busy: longest / 3, Backlogged: longest}[l]
+}
+
 // pace is a moving average of the jobs started in a second.
 type pace struct {
 	rate    float64

@@ -67,3 +67,11 @@ func TestLoadIsBackloggedOnlyWhileAnUpdatesJobsQueue(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyABacklogGetsTheWholePeriod(t *testing.T) {
+	for load, want := range map[Load]time.Duration{Light: 0, Busy: 10 * time.Millisecond, Backlogged: 30 * time.Millisecond} {
+		if got, off := load.Period(30*time.Millisecond), load.Period(0); got != want || off != 0 {
+			t.Errorf("load %d: %v of 30ms and %v of none, want %v and none", load, got, off, want)
+		}
+	}
+}
