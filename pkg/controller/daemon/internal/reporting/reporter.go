@@ -112,9 +112,9 @@ func (r *Reporter) Report(cached *appsv1.DaemonSet, summary plan.Summary) time.T
 		return time.Time{}
 	}
 	now := r.config.Clock.Now()
-	prompt := r.reconfigured || w.at.IsZero() || ds.Status.ObservedGeneration != cached.Generation || summary.Reason != r.summary.Reason ||
+	prompt := w.at.IsZero() || ds.Status.ObservedGeneration != cached.Generation || summary.Reason != r.summary.Reason ||
 		isSettled(summary) && !isSettled(r.summary)
-	if due := w.at.Add(statusInterval); now.Before(due) && (!prompt || w.failed) {
+	if due := w.at.Add(statusInterval); now.Before(due) && (!prompt && !r.reconfigured || w.failed) {
 		return due
 	}
 
@@ -129,10 +129,12 @@ func (r *Reporter) Report(cached *appsv1.DaemonSet, summary plan.Summary) time.T
 	status.ObservedGeneration = cached.Generation
 	setCounts(&status, summary)
 	status.Conditions = conditions.Merge(status.Conditions, ours, now)
+	// Baton's own marks on a revision reconfigure it too, and those change no condition.
+	prompt = prompt || r.reconfigured && !apiequality.Semantic.DeepEqual(ds.Status.Conditions, status.Conditions)
 	if !prompt && !apiequality.Semantic.DeepEqual(ds.Status, status) {
 		if slot := w.slot.await(r.config.Slots, now); !slot.IsZero() {
 			// Only the write waits: metrics and the rollout controller keep up meanwhile.
-			w.at, w.checked = now, ""
+			w.at, w.checked, r.reconfigured = now, "", false
 			return slot
 		}
 	}

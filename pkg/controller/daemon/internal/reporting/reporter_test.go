@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/baton-k8s/baton/internal/pinconfig"
 	"github.com/baton-k8s/baton/internal/release"
 	"github.com/baton-k8s/baton/internal/revision"
 	"github.com/baton-k8s/baton/pkg/apis"
@@ -27,6 +28,7 @@ type scene struct {
 	reporter       *Reporter
 	cached, stored *appsv1.DaemonSet
 	progress       *release.Progress
+	hold           pinconfig.Hold
 	err            error
 	writes, counts int
 }
@@ -47,7 +49,7 @@ func (*scene) Policy() apis.Policy                                  { return api
 func (*scene) Findings() apis.Findings                              { return apis.Findings{} }
 
 func (s *scene) Spec() plan.Spec {
-	return plan.Spec{Policy: s.Policy(), History: &revision.History{Target: &revision.Revision{Hash: "v1"}}}
+	return plan.Spec{Policy: s.Policy(), ConfigHold: s.hold, History: &revision.History{Target: &revision.Revision{Hash: "v1"}}}
 }
 
 func run(t *testing.T, test func(*scene)) {
@@ -75,6 +77,23 @@ func TestOnlyTheFirstAndLastWriteOfAnUpdateArePrompt(t *testing.T) {
 		s.Clock.Step(time.Hour)
 		s.report(3)
 		s.Expect("writes and available", []any{3, int32(3)}, []any{s.writes, s.stored.Status.NumberAvailable})
+	})
+}
+
+func TestNewSettingsOvertakeOtherDaemonSetsOnlyIfAConditionChanges(t *testing.T) {
+	run(t, func(s *scene) {
+		s.report(0)
+		s.reporter.config.Slots.ReserveN(s.Clock.Now(), routineStatusRate)
+		s.progress = nil
+		s.reporter.SettingsChanged()
+		due := s.report(1)
+		s.Expect("writes for new counts, and progress reported", []any{1, true}, []any{s.writes, s.progress != nil})
+		s.Expect("when the counts are written", s.In(time.Second/routineStatusRate), due)
+
+		s.hold.Reason = wellknown.ReasonConfigMissing
+		s.reporter.SettingsChanged()
+		s.report(1)
+		s.Expect("writes for a new condition", 2, s.writes)
 	})
 }
 
