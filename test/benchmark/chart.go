@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"html"
+	"math"
 	"slices"
 	"strings"
 )
@@ -58,7 +59,7 @@ func chart(rows []row) string {
 		text(left, chartTop-14, ` font-weight="bold"`, panel.title)
 		shown := slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
 			// The comparison with the bare program repeats Baton's figure, without the stock one.
-			return r.measure != panel.measure || r.stock == 0 || !slices.Contains(settings, r.setting)
+			return r.measure != panel.measure || math.IsNaN(r.stock) || !slices.Contains(settings, r.setting)
 		})
 		var largest float64
 		for _, r := range shown {

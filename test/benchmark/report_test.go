@@ -71,12 +71,14 @@ func TestChartScalesBarsToTheLargestOfTheUpdateScenario(t *testing.T) {
 			Width string `xml:"width,attr"`
 		} `xml:"rect"`
 	}
-	if err := xml.Unmarshal([]byte(chart([]row{
-		{setting: "10 nodes", measure: memory, stock: 100, baton: 25},
-		{setting: "10 nodes", measure: memory, baton: 25},
-		{setting: "10 nodes", measure: cpuPerNode},
-		{setting: "another scenario", measure: memory, stock: 900, baton: 30},
-	})), &drawn); err != nil {
+	cpu := updating.cpu()
+	plain := figures{cpu: 25, cpuPerNode: 1}
+	r := &report{}
+	r.add("10 nodes", comparison{stock: {cpu: 100}, baton: plain}, nil, cpu)
+	r.addVariants("10 nodes", 10, plain, map[string][]figures{bareVariant: {{cpu: 30}}, "canary": {{cpu: 26}}})
+	r.add("10 nodes", comparison{baton: plain}, nil, cpuPerNode)
+	r.add("another scenario", comparison{stock: {cpu: 900}, baton: {cpu: 30}}, nil, cpu)
+	if err := xml.Unmarshal([]byte(chart(r.rows)), &drawn); err != nil {
 		t.Fatal(err)
 	}
 	var widths []string
