@@ -37,9 +37,7 @@ func runBusy(ctx context.Context, s *settings, r *report) error {
 }
 
 func (w *world) joinWhileBusy(c controller, limit int) figures {
-	setUp := w.start(c, rateLimit)
-	w.deploy(newDaemonSets(agents)...)
-	w.stop(setUp)
+	w.setUp(newDaemonSets(agents))
 	w.start(c, limit)
 	w.edit(agents[0], func(ds *build.DaemonSetBuilder) { ds.MaxSurge("100%") })
 	w.awaitStatus(agents[0])
