@@ -38,12 +38,12 @@ func keepsSchedulersPace(ds *appsv1.DaemonSet, a plan.Action) bool {
 		cmp.Or(ds.Spec.Template.Spec.SchedulerName, corev1.DefaultSchedulerName) == corev1.DefaultSchedulerName
 }
 
-// createAtSchedulersPace posts the outcome at once, but keeps its place until the scheduler has dealt with the pod.
+// createAtSchedulersPace posts the outcome at once, but in a flood keeps its place until the scheduler has dealt with the pod.
 // Pods that are created faster start no sooner, and their events come in bursts that make the API server close watches.
 func (s *Sender) createAtSchedulersPace(ctx context.Context, w writer, a plan.Action) {
 	dealtWith, forget := s.config.AwaitScheduler(a.Pod)
 	defer forget()
 	if s.carryOut(ctx, apierror.RequestTimeout, w, a) {
-		throttle.Linger(ctx, dealtWith)
+		s.config.Throttle.Linger(ctx, dealtWith)
 	}
 }

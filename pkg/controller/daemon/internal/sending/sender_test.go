@@ -33,6 +33,8 @@ type scene struct {
 	served    []string
 	// scheduler closes its channel when it deals with all pods. It has done so unless a test replaces it.
 	scheduler chan struct{}
+	// queued keeps paced creates from being sent until it is closed. It is, unless a test replaces it.
+	queued chan struct{}
 }
 
 func (s *scene) NextWithin(_ time.Time, room plan.Room) (actions []plan.Action, _ time.Time) {
@@ -64,12 +66,13 @@ func run(t *testing.T, limiter func() flowcontrol.RateLimiter, test func(*scene)
 		s.history = &revision.History{Target: &revision.Revision{Hash: "v1", Template: jobtest.Template(b, jobtest.DaemonSet())}}
 		s.scheduler = make(chan struct{})
 		close(s.scheduler)
+		s.queued = s.scheduler
 		limit := throttle.New(limiter())
 		defer limit.Close()
 		s.sender = NewSender(Config{
 			Client: s.client, Lean: s.client, Batched: s.client, Throttle: limit, Fleet: s, Inbox: b.Inbox, Events: b.Events, Clock: b.Clock,
 			Created:        func(node string, _ time.Time) { s.served = append(s.served, node) },
-			AwaitScheduler: func(string) (<-chan struct{}, func()) { return s.scheduler, func() {} },
+			AwaitScheduler: func(string) (<-chan struct{}, func()) { <-s.queued; return s.scheduler, func() {} },
 		})
 		defer s.sender.Close()
 		test(s)
@@ -123,17 +126,23 @@ func TestTheFleetIsAskedForTheBurstAndHalfASecondMore(t *testing.T) {
 	})
 }
 
-func TestOnlyCreatesThatNoBudgetLimitsKeepPaceWithTheScheduler(t *testing.T) {
-	const pods, window, slowAfter = 20, 6, 250 * time.Millisecond
+func TestOnlyAFloodOfCreatesThatNoBudgetLimitsKeepsPaceWithTheScheduler(t *testing.T) {
+	const pods, window, flood, slowAfter = 40, 6, 16, 250 * time.Millisecond
 	refuse := func(s *scene, _ *plan.Action) {
 		s.client.PrependReactor("create", "pods", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("no") })
 	}
+	only := func(count int) func(*scene, *plan.Action) {
+		return func(s *scene, _ *plan.Action) { s.wanted = s.wanted[max(0, len(s.wanted)-count+1):] }
+	}
+	const trickle = window + flood - 1
 	for name, tc := range map[string]struct {
 		change func(*scene, *plan.Action)
 		// want is how many are answered at once, when those are slow, and when the scheduler has caught up.
 		want []int
 	}{
 		"empty nodes":         {func(*scene, *plan.Action) {}, []int{window, 2 * window, pods}},
+		"too few for a flood": {only(trickle), []int{trickle, trickle, trickle}},
+		"the smallest flood":  {only(trickle + 1), []int{window, trickle + 1, trickle + 1}},
 		"nodes in their turn": {func(_ *scene, a *plan.Action) { a.EndsGap = true }, []int{pods, pods, pods}},
 		"another scheduler":   {func(s *scene, _ *plan.Action) { s.daemonSet.Spec.Template.Spec.SchedulerName = "other" }, []int{pods, pods, pods}},
 		"a preview":           {func(_ *scene, a *plan.Action) { a.Urgent = false }, []int{pods, pods, pods}},
@@ -141,14 +150,15 @@ func TestOnlyCreatesThatNoBudgetLimitsKeepPaceWithTheScheduler(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, throttle.Unlimited, func(s *scene) {
-				s.scheduler = make(chan struct{})
+				s.scheduler, s.queued = make(chan struct{}), make(chan struct{})
 				for i := range pods {
 					a := s.create(strconv.Itoa(i))
 					tc.change(s, &a)
 					s.wanted = append(s.wanted, a)
 				}
+				s.send()
 				var got []int
-				for _, next := range []func(){func() {}, func() { time.Sleep(slowAfter) }, func() { close(s.scheduler) }} {
+				for _, next := range []func(){func() { close(s.queued) }, func() { time.Sleep(slowAfter) }, func() { close(s.scheduler) }} {
 					next()
 					s.send()
 					got = append(got, len(s.results))

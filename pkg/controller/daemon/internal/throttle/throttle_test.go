@@ -303,7 +303,7 @@ func TestAFloodOfLingeringJobsLengthensNoGap(t *testing.T) {
 		for range 50 {
 			flooded = limit.NewLine()
 			for range 10 {
-				flooded.Go(t.Context(), Urgent, func(ctx context.Context) { Linger(ctx, scheduled) })
+				flooded.Go(t.Context(), Urgent, func(ctx context.Context) { limit.Linger(ctx, scheduled) })
 			}
 		}
 		for _, line := range []*Line{limit.NewLine(), flooded} {
