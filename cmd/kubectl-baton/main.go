@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -22,6 +23,12 @@ func main() {
 	// The commands report what matters in their own words; client-go's log
 	// would repeat it and tear up the live view.
 	klog.SetLogger(logr.Discard())
+
+	// A command that follows a rollout makes garbage at each look, and by default
+	// the heap would grow to twice its picture of the cluster.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 
 	// Kubectl completes a plugin's arguments by running a program of this name,
 	// which can then be a link to the plugin.
